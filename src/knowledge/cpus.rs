@@ -1,0 +1,64 @@
+//! Processors that a wheel can be built for.
+
+use serde::Deserialize;
+
+use super::table;
+use crate::values::{Arch, Invalid, Version};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cpu {
+    pub name: String,
+    #[serde(default)]
+    aliases: Vec<String>,
+    pub arch: Arch,
+    flag: String,
+    /// The first GCC that knows `flag`, and what older ones call it.
+    old_gcc: Option<(u32, String)>,
+    /// The newest instruction set that it has; `None` for `native`.
+    pub baseline: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    baselines: std::collections::BTreeMap<Arch, Vec<String>>,
+    cpus: Vec<Cpu>,
+}
+
+table!(TABLE: Table = "cpus.toml");
+
+impl Cpu {
+    pub fn all() -> &'static [Self] {
+        &TABLE.cpus
+    }
+
+    /// The processor of that name. `native` exists once for each architecture, and `arch` picks.
+    pub fn named(name: &str, arch: Arch) -> Result<&'static Self, Invalid> {
+        let plain = |text: &str| text.to_lowercase().replace(['-', '_', ' '], "");
+        let wanted = plain(name);
+        Self::all()
+            .iter()
+            .filter(|cpu| {
+                plain(&cpu.name) == wanted || cpu.aliases.iter().any(|alias| plain(alias) == wanted)
+            })
+            .min_by_key(|cpu| cpu.arch != arch)
+            .ok_or_else(|| Invalid::unknown("CPU", name, Self::names(arch)))
+    }
+
+    pub fn names(arch: Arch) -> impl Iterator<Item = &'static str> {
+        Self::all().iter().filter(move |cpu| cpu.arch == arch).map(|cpu| cpu.name.as_str())
+    }
+
+    /// The compiler flag that selects it, in the spelling that this GCC knows.
+    pub fn flag(&self, gcc: Option<&Version>) -> &str {
+        match (&self.old_gcc, gcc) {
+            (Some((first, old_flag)), Some(gcc)) if gcc.major() < *first => old_flag,
+            _ => &self.flag,
+        }
+    }
+}
+
+/// The instruction sets of an architecture, oldest first. Each includes those before it.
+pub fn baselines(arch: Arch) -> &'static [String] {
+    &TABLE.baselines[&arch]
+}

@@ -1,0 +1,19 @@
+//! Facts as data. Each table under `data/` names its sources, and is parsed on first use.
+
+pub mod cpus;
+pub mod cuda;
+
+/// Declares an embedded table. A unit test parses every one, so a bad table cannot ship.
+macro_rules! table {
+    ($name:ident: $type:ty = $file:literal) => {
+        static $name: std::sync::LazyLock<$type> = std::sync::LazyLock::new(|| {
+            toml::from_str(include_str!(concat!("data/", $file))).expect(concat!($file, " is valid"))
+        });
+
+        #[test]
+        fn the_table_parses() {
+            std::sync::LazyLock::force(&$name);
+        }
+    };
+}
+use table;
