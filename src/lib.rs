@@ -2,7 +2,27 @@
 //!
 //! It is internal and may change in any release. The public interface is the command line, the
 //! recipe format, the JSON and the files left on disk.
+//!
+//! Data flows one way: [`recipe`] and [`knowledge`] feed [`resolve`], which feeds [`plan`]. Those four
+//! are free of side effects. [`pipeline`] joins them to [`probe`] and runs the plan through [`stages`].
 
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+pub mod digest;
+pub mod error;
+pub mod event;
 pub mod finding;
 pub mod knowledge;
+pub mod location;
+pub mod patch;
+pub mod pipeline;
+pub mod plan;
+pub mod probe;
+pub mod process;
+pub mod recipe;
+pub mod resolve;
+pub mod settings;
+pub mod stages;
+pub mod store;
 pub mod values;
+pub mod wheel;

@@ -1,1 +1,13 @@
-fn main() {}
+//! The `tfbuild` command: arguments in, events and results out.
+
+mod cli;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let status = cli::run(cli::args::parse()).unwrap_or_else(|error| {
+        cli::output::error(&error);
+        error.exit_status()
+    });
+    ExitCode::from(status)
+}

@@ -1,7 +1,10 @@
 //! Processors that a wheel can be built for.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
+use super::condition::multi_line_regex;
 use super::table;
 use crate::values::{Arch, Invalid, Version};
 
@@ -21,9 +24,13 @@ pub struct Cpu {
 
 #[derive(Deserialize)]
 struct Table {
-    baselines: std::collections::BTreeMap<Arch, Vec<String>>,
+    baselines: BTreeMap<Arch, Vec<String>>,
     cpus: Vec<Cpu>,
+    foreign_flags: BTreeMap<Arch, Pattern>,
 }
+
+#[derive(Deserialize)]
+struct Pattern(#[serde(deserialize_with = "multi_line_regex")] regex::Regex);
 
 table!(TABLE: Table = "cpus.toml");
 
@@ -61,4 +68,11 @@ impl Cpu {
 /// The instruction sets of an architecture, oldest first. Each includes those before it.
 pub fn baselines(arch: Arch) -> &'static [String] {
     &TABLE.baselines[&arch]
+}
+
+/// Whether a compiler flag belongs to another architecture.
+pub fn is_foreign_flag(flag: &str, arch: Arch) -> bool {
+    let selects = |cpu: &&Cpu| cpu.baseline.is_some() && cpu.flag == flag;
+    TABLE.foreign_flags[&arch].0.is_match(flag)
+        || Cpu::all().iter().find(selects).is_some_and(|cpu| cpu.arch != arch)
 }

@@ -37,6 +37,15 @@ impl Arch {
         self.spellings()[2]
     }
 
+    /// The value of Bazel's `--cpu` that TensorFlow's BUILD files know it by.
+    pub fn bazel_name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "k8",
+            Self::Ppc64le => "ppc",
+            Self::Aarch64 => "aarch64",
+        }
+    }
+
     fn spellings(self) -> &'static [&'static str] {
         match self {
             Self::X86_64 => &["x86_64", "amd64", "x86_64", "x86-64", "x64"],

@@ -120,6 +120,18 @@ impl VersionRange {
         Self(vec![(">=", oldest.clone()), ("<=", newest.clone())])
     }
 
+    /// The versions that are in both ranges.
+    #[must_use]
+    pub fn and(mut self, other: &Self) -> Self {
+        let new: Vec<_> = other.0.iter().filter(|term| !self.0.contains(term)).cloned().collect();
+        self.0.extend(new);
+        self
+    }
+
+    pub fn lowest(&self) -> Option<&Version> {
+        self.0.iter().find(|(operator, _)| matches!(*operator, ">=" | "==")).map(|(_, bound)| bound)
+    }
+
     pub fn contains(&self, version: &Version) -> bool {
         self.0.iter().all(|(operator, bound)| {
             let order = version.compare_to_bound(bound);

@@ -1,0 +1,6 @@
+fn main() {
+    // These folders are embedded whole, and the compiler does not notice a file added to one.
+    for folder in ["recipes", "patches"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
+}

@@ -1,0 +1,2 @@
+# The WORKSPACE hands this to pip_parse, which here does nothing.
+interpreter = None

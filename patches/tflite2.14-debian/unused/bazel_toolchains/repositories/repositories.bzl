@@ -1,0 +1,2 @@
+def repositories(*args, **kwargs):
+    pass

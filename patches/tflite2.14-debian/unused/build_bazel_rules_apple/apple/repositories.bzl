@@ -1,0 +1,2 @@
+def apple_rules_dependencies(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def swift_rules_dependencies(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def benchmark_deps(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def switched_rules_by_language(*args, **kwargs):
+    pass

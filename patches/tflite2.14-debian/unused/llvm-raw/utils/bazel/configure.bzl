@@ -1,0 +1,2 @@
+def llvm_configure(*args, **kwargs):
+    pass

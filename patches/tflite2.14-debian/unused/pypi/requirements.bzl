@@ -1,0 +1,2 @@
+def install_deps(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def rules_cuda_dependencies(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def rules_foreign_cc_dependencies(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def maven_install(*args, **kwargs):
+    pass

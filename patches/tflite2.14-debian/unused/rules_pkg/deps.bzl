@@ -1,0 +1,2 @@
+def rules_pkg_dependencies(*args, **kwargs):
+    pass

@@ -1,0 +1,2 @@
+def python_register_toolchains(*args, **kwargs):
+    pass

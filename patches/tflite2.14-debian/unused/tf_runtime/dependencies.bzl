@@ -1,0 +1,2 @@
+def tfrt_dependencies(*args, **kwargs):
+    pass

@@ -1,0 +1,128 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use tfbuild::error::Result;
+use tfbuild::plan::Stage;
+use tfbuild::recipe::Recipe;
+use tfbuild::settings::Settings;
+
+/// From a TOML recipe to a verified TensorFlow wheel.
+#[derive(Debug, Parser)]
+#[command(
+    version,
+    arg_required_else_help = true,
+    override_usage = "tfbuild [build] RECIPE [OPTIONS]\n       tfbuild COMMAND ..."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Build a recipe's wheel, and print its path
+    Build(Build),
+    /// Show every step of a build, on any host and with no network
+    Plan(Plan),
+    /// List the recipes that come with tfbuild, or print one
+    Recipes {
+        /// The recipe to print
+        name: Option<String>,
+    },
+    /// Do one of tfbuild's own tasks; `plan --script` calls this
+    #[command(hide = true)]
+    Step(Step),
+}
+
+#[derive(Debug, Args)]
+pub struct RecipeArgs {
+    /// A TOML file, or the name of a shipped recipe
+    pub recipe: String,
+    /// Override a key of the recipe, such as target.python=3.10
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub assignments: Vec<String>,
+}
+
+impl RecipeArgs {
+    pub fn load(&self) -> Result<Recipe> {
+        Recipe::load(&self.recipe, &self.assignments, &std::env::current_dir()?)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Goal {
+    /// Where the wheel and its record go
+    #[arg(long, value_name = "DIR", default_value = "dist")]
+    pub out: PathBuf,
+    /// Stop after this stage
+    #[arg(
+        long,
+        value_name = "STAGE",
+        default_value = "collect",
+        hide_default_value = true,
+        ignore_case = true
+    )]
+    pub until: Stage,
+    /// Go on in spite of findings of level `error`
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub recipe: RecipeArgs,
+    #[command(flatten)]
+    pub goal: Goal,
+    /// Print one JSON object instead of the wheel's path
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug, Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub recipe: RecipeArgs,
+    #[command(flatten)]
+    pub goal: Goal,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Print a bash script that does the build
+    #[arg(long, conflicts_with = "json")]
+    pub script: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug, Args)]
+pub struct Step {
+    pub work: PathBuf,
+    pub task: String,
+    pub fields: Vec<String>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+/// `tfbuild RECIPE` is `tfbuild build RECIPE`.
+pub fn parse() -> Command {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    let cli = Cli::command();
+    let commands = || cli.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    let is_recipe = |word: &str| {
+        // A mistyped command is left to clap, which suggests the right one.
+        let is_typo = !word.contains(['.', '/', '-'])
+            && tfbuild::values::closest(word, commands()).is_some()
+            && !PathBuf::from(format!("{word}.toml")).exists();
+        !commands().chain(["-h", "--help", "-V", "--version"]).any(|name| name == word) && !is_typo
+    };
+    if arguments.get(1).is_some_and(|first| is_recipe(&first.to_string_lossy())) {
+        arguments.insert(1, "build".into());
+    }
+    Cli::parse_from(arguments).command
+}

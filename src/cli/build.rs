@@ -1,0 +1,68 @@
+use serde_json::json;
+use tfbuild::error::Result;
+use tfbuild::pipeline::{self, Options, Outcome, Status};
+use tfbuild::plan::{Action, Task};
+use tfbuild::process::{Log, signals};
+use tfbuild::stages::{self, Context, Results};
+use tfbuild::store::WorkDir;
+
+use super::progress::Progress;
+use super::{args, output};
+
+pub fn build(arguments: args::Build) -> Result<u8> {
+    let recipe = arguments.recipe.load()?;
+    let settings = arguments.settings.completed()?;
+    let goal = arguments.goal;
+    let options = Options { out: std::path::absolute(goal.out)?, until: goal.until, force: goal.force };
+    signals::catch()?;
+    let progress = Progress::new();
+    let outcome = pipeline::build(&recipe, &settings, &options, &progress);
+    progress.finish(matches!(outcome.status, Status::Built | Status::Stopped));
+    summarize(&outcome);
+    if arguments.json {
+        output::json(&json!({ "builds": [outcome] }))?;
+    } else if let Some(wheel) = &outcome.wheel {
+        output::data(&format!("{}\n", wheel.display()))?;
+    }
+    Ok(outcome.error.map_or(0, |error| error.exit_status()))
+}
+
+fn summarize(outcome: &Outcome) {
+    let (name, actions) = (&outcome.name, outcome.actions);
+    let stage = outcome.stage.map(|stage| stage.to_string()).unwrap_or_default();
+    if let Some(error) = &outcome.error {
+        output::error(error);
+    }
+    output::status(&match outcome.status {
+        Status::Built => format!(
+            "{name}: built and verified ({} actions run, {} from the cache)",
+            actions.executed, actions.cached
+        ),
+        Status::Unchanged => format!("{name}: unchanged"),
+        Status::Stopped => format!(
+            "{name}: stopped after the {stage} stage; the tree is in {}",
+            outcome.work_dir.join("tree").display()
+        ),
+        Status::Refused => format!("{name}: refused"),
+        Status::Failed if stage.is_empty() => format!("{name}: failed"),
+        Status::Failed => format!("{name}: failed in the {stage} stage"),
+    });
+    if let Some(log) = outcome.log.as_ref().filter(|_| outcome.status != Status::Unchanged) {
+        output::status(&format!("log: {}", log.display()));
+    }
+}
+
+pub fn step(arguments: args::Step) -> Result<u8> {
+    let task = Task::from_arguments(&arguments.task, &arguments.fields)?;
+    let settings = arguments.settings.completed()?;
+    settings.home().open()?;
+    signals::catch()?;
+    let work = WorkDir::new(std::path::absolute(arguments.work)?);
+    let (log, progress) = (Log::open(work.root().join("steps.log"))?, Progress::plain());
+    let mut results = Results::default();
+    stages::perform(&Action::Task(task), &Context::new(&settings, work, &log, &progress), &mut results)?;
+    if let Some(wheel) = results.wheel {
+        output::data(&format!("{}\n", wheel.display()))?;
+    }
+    Ok(0)
+}

@@ -1,0 +1,43 @@
+//! Each command: calls the library, and prints what comes back.
+
+pub mod args;
+mod build;
+pub mod output;
+mod plan;
+mod progress;
+
+use tfbuild::error::Result;
+use tfbuild::location::Location;
+use tfbuild::recipe::read_text;
+use tfbuild::values::Invalid;
+
+use args::Command;
+
+/// Returns the exit status.
+pub fn run(command: Command) -> Result<u8> {
+    match command {
+        Command::Build(arguments) => build::build(arguments),
+        Command::Plan(arguments) => plan::plan(arguments),
+        Command::Recipes { name } => recipes(name.as_deref()),
+        Command::Step(arguments) => build::step(arguments),
+    }
+}
+
+fn recipes(name: Option<&str>) -> Result<u8> {
+    let shipped = Location::shipped_files("recipes");
+    if let Some(name) = name {
+        let location = shipped
+            .get(name.trim_end_matches(".toml"))
+            .ok_or_else(|| Invalid::unknown("recipe", name, shipped.keys().copied()))?;
+        output::data(&read_text(location)?.content)?;
+        return Ok(0);
+    }
+    for (name, location) in &shipped {
+        let text = read_text(location)?.content;
+        output::data(&format!(
+            "{name:<28}{}\n",
+            text.lines().next().unwrap_or_default().trim_start_matches("# ")
+        ))?;
+    }
+    Ok(0)
+}

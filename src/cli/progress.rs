@@ -1,0 +1,138 @@
+//! Draws events: as a bar on a terminal, and as plain lines anywhere else.
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use indicatif::{FormattedDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tfbuild::event::{Event, Reporter};
+use tfbuild::plan::Stage;
+
+use super::output;
+
+/// How often plain output repeats the count of actions.
+const PLAIN_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Progress {
+    bar: ProgressBar,
+    current: RefCell<Option<Current>>,
+}
+
+struct Current {
+    stage: Stage,
+    started: Instant,
+    last_line: Instant,
+    /// The moment and the count that the pace is measured from.
+    pace_from: (Instant, u64),
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self::drawn_to(ProgressDrawTarget::stderr())
+    }
+
+    pub fn plain() -> Self {
+        Self::drawn_to(ProgressDrawTarget::hidden())
+    }
+
+    fn drawn_to(target: ProgressDrawTarget) -> Self {
+        Self { bar: ProgressBar::with_draw_target(None, target), current: RefCell::default() }
+    }
+
+    /// Takes the bar away; `well` says whether the last stage ended well.
+    pub fn finish(&self, well: bool) {
+        if well {
+            self.end_stage();
+        }
+        self.bar.finish_and_clear();
+    }
+
+    fn line(&self, text: &str) {
+        self.bar.suspend(|| output::status(text));
+    }
+
+    fn end_stage(&self) {
+        if let Some(current) = self.current.take() {
+            self.line(&format!(
+                "{:>9}  done in {:.1} s",
+                current.stage,
+                current.started.elapsed().as_secs_f64()
+            ));
+        }
+    }
+
+    fn set_template(&self, template: &str) {
+        self.bar.set_style(
+            ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> "),
+        );
+    }
+
+    fn begin_stage(&self, stage: Stage) {
+        self.end_stage();
+        let now = Instant::now();
+        self.current.replace(Some(Current { stage, started: now, last_line: now, pace_from: (now, 0) }));
+        self.set_template("{prefix:>9.bold}  {spinner} {elapsed_precise} {wide_msg}");
+        self.bar.set_prefix(stage.to_string());
+        self.bar.set_message("");
+        self.bar.reset();
+        if !self.bar.is_hidden() {
+            self.bar.enable_steady_tick(Duration::from_millis(200));
+        }
+    }
+
+    fn count(&self, done: u64, total: u64) {
+        let mut current = self.current.borrow_mut();
+        let Some(current) = current.as_mut().filter(|current| current.stage == Stage::Compile) else {
+            return;
+        };
+        if current.started.elapsed() < SETTLING {
+            current.pace_from = (Instant::now(), done);
+        }
+        let left = time_left(
+            current.pace_from.0.elapsed(),
+            done.saturating_sub(current.pace_from.1),
+            total.saturating_sub(done),
+        );
+        let left = left.map(|left| format!(", about {} left", FormattedDuration(left))).unwrap_or_default();
+        self.set_template(
+            "{prefix:>9.bold}  [{bar:30}] {human_pos}/{human_len} actions, {elapsed_precise}{msg}",
+        );
+        self.bar.set_length(total);
+        self.bar.set_position(done);
+        self.bar.set_message(left.clone());
+        if self.bar.is_hidden() && current.last_line.elapsed() >= PLAIN_INTERVAL {
+            current.last_line = Instant::now();
+            self.line(&format!(
+                "{:>9}  {done}/{total} actions, {}{left}",
+                current.stage,
+                FormattedDuration(current.started.elapsed())
+            ));
+        }
+    }
+}
+
+/// Bazel's count races through links and cached actions at first, which says nothing of its pace.
+const SETTLING: Duration = Duration::from_secs(10);
+
+fn time_left(spent: Duration, done: u64, remaining: u64) -> Option<Duration> {
+    (done >= 5).then(|| spent.mul_f64(remaining as f64 / done as f64))
+}
+
+impl Reporter for Progress {
+    fn report(&self, event: Event) {
+        match event {
+            Event::Stage(stage) => self.begin_stage(stage),
+            Event::Actions { done, total } => self.count(done, total),
+            Event::Finding(finding) => self.line(&output::finding(&finding)),
+            Event::Status(message) if self.bar.is_hidden() || self.current.borrow().is_none() => {
+                let stage = self
+                    .current
+                    .borrow()
+                    .as_ref()
+                    .map(|current| current.stage.to_string())
+                    .unwrap_or_default();
+                self.line(&format!("{stage:>9}  {message}"));
+            }
+            Event::Status(message) => self.bar.set_message(message),
+        }
+    }
+}

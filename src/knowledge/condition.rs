@@ -1,0 +1,100 @@
+//! When a fix, a flag or a requirement applies.
+
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Deserializer};
+
+use crate::probe::tree::Tree;
+use crate::values::{Arch, Capability, CompilerFamily, Version, VersionRange};
+
+/// What conditions are tested against. A condition on something unknown does not hold.
+#[derive(Debug, Clone)]
+pub struct Situation<'a> {
+    pub tensorflow: Version,
+    pub package: &'a str,
+    pub arch: Arch,
+    pub tree: Option<&'a Tree>,
+    pub glibc: Option<Version>,
+    pub python: Option<Version>,
+    pub compiler: Option<CompilerKind>,
+    pub compiler_version: Option<Version>,
+    pub cuda: Option<Version>,
+    pub cudnn: Option<Version>,
+    pub capabilities: Vec<Capability>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CompilerKind {
+    Gcc,
+    Clang,
+    Hermetic,
+}
+
+impl From<CompilerFamily> for CompilerKind {
+    fn from(family: CompilerFamily) -> Self {
+        match family {
+            CompilerFamily::Gcc => Self::Gcc,
+            CompilerFamily::Clang => Self::Clang,
+        }
+    }
+}
+
+/// Everything that is given must hold.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Condition {
+    tensorflow: VersionRange,
+    /// Once the tree is at hand, this is asked instead of `tensorflow`.
+    tree: Option<TreeTest>,
+    package: Option<String>,
+    arch: Option<Vec<Arch>>,
+    glibc: Option<VersionRange>,
+    python: Option<VersionRange>,
+    compiler: Option<Vec<CompilerKind>>,
+    gcc: Option<VersionRange>,
+    clang: Option<VersionRange>,
+    cuda: Option<VersionRange>,
+    cudnn: Option<VersionRange>,
+    capability: Option<Capability>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TreeTest {
+    file: String,
+    #[serde(deserialize_with = "multi_line_regex")]
+    has: Regex,
+}
+
+impl Condition {
+    pub fn holds(&self, now: &Situation) -> bool {
+        let within = |range: &Option<VersionRange>, version: Option<&Version>| {
+            range.as_ref().is_none_or(|range| version.is_some_and(|version| range.contains(version)))
+        };
+        let version_of = |kind| now.compiler_version.as_ref().filter(|_| now.compiler == Some(kind));
+        let release_fits = match (&self.tree, now.tree) {
+            (Some(test), Some(tree)) => tree.texts(&test.file).any(|text| test.has.is_match(text)),
+            _ => self.tensorflow.contains(&now.tensorflow),
+        };
+        release_fits
+            && self.package.as_ref().is_none_or(|package| package == now.package)
+            && self.arch.as_ref().is_none_or(|arches| arches.contains(&now.arch))
+            && self
+                .compiler
+                .as_ref()
+                .is_none_or(|kinds| now.compiler.is_some_and(|kind| kinds.contains(&kind)))
+            && self.capability.is_none_or(|capability| now.capabilities.contains(&capability))
+            && within(&self.glibc, now.glibc.as_ref())
+            && within(&self.python, now.python.as_ref())
+            && within(&self.gcc, version_of(CompilerKind::Gcc))
+            && within(&self.clang, version_of(CompilerKind::Clang))
+            && within(&self.cuda, now.cuda.as_ref())
+            && within(&self.cudnn, now.cudnn.as_ref())
+    }
+}
+
+/// Reads a pattern in which `^` and `$` match at every line.
+pub fn multi_line_regex<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
+    let pattern = String::deserialize(deserializer)?;
+    RegexBuilder::new(&pattern).multi_line(true).crlf(true).build().map_err(serde::de::Error::custom)
+}

@@ -1,0 +1,78 @@
+//! What changes from one era of TensorFlow to the next: traits, Bazel flags and Python packages.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::condition::{Condition, Situation};
+use super::cpus::Cpu;
+use super::table;
+
+/// A way of building that only some releases have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trait {
+    HermeticPython,
+    HermeticCuda,
+    HermeticCompiler,
+    PrefersClang,
+    NamedCapabilities,
+    NeedsPatchelf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Flags {
+    when: Condition,
+    flags: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requirements {
+    when: Condition,
+    #[serde(default)]
+    pub packages: Vec<String>,
+    /// These would bring in an old Keras, or TensorFlow itself.
+    #[serde(default)]
+    pub without_dependencies: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DefaultCpu {
+    when: Condition,
+    cpu: String,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    traits: BTreeMap<Trait, Condition>,
+    flags: Vec<Flags>,
+    requirements: Vec<Requirements>,
+    default_cpu: Vec<DefaultCpu>,
+}
+
+table!(TABLE: Table = "eras.toml");
+
+impl Situation<'_> {
+    pub fn has(&self, wanted: Trait) -> bool {
+        TABLE.traits[&wanted].holds(self)
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = &'static String> {
+        TABLE.flags.iter().filter(|rule| rule.when.holds(self)).flat_map(|rule| &rule.flags)
+    }
+
+    pub fn requirements(&self) -> impl Iterator<Item = &'static Requirements> {
+        TABLE.requirements.iter().filter(|rule| rule.when.holds(self))
+    }
+
+    /// That of the official wheel, which is the architecture's oldest unless the table says otherwise.
+    pub fn default_cpu(&self) -> &'static Cpu {
+        let listed =
+            TABLE.default_cpu.iter().find(|rule| rule.when.holds(self)).map(|rule| rule.cpu.as_str());
+        let name = listed.or_else(|| Cpu::names(self.arch).next()).expect("every architecture has a CPU");
+        Cpu::named(name, self.arch).expect("a listed CPU")
+    }
+}

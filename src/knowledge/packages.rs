@@ -1,0 +1,72 @@
+//! The wheels that a TensorFlow tree can give, and how each is built and packaged.
+
+use serde::Deserialize;
+
+use super::table;
+use crate::probe::tree::Tree;
+use crate::process::Env;
+use crate::values::{Invalid, Version, VersionRange};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    pub name: String,
+    pub memory_per_job_mb: u64,
+    /// Whether the build runs Python and its own output. If not, it can be cross-compiled, and no
+    /// action depends on where Python is.
+    pub runs_own_code: bool,
+    pub targets: Vec<WheelTarget>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WheelTarget {
+    tensorflow: VersionRange,
+    pub label: String,
+    #[serde(default)]
+    pub flags: Vec<String>,
+    /// What turns Bazel's output into a wheel; empty where the target is the wheel.
+    #[serde(default)]
+    pub script: Vec<String>,
+    #[serde(default)]
+    pub script_env: Env,
+    /// The repository variable that names the wheel.
+    pub name_variable: Option<String>,
+    /// Where in the tree the wheel appears, unless the script is told where to put it.
+    pub wheels: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    packages: Vec<Package>,
+}
+
+table!(TABLE: Table = "packages.toml");
+
+impl Package {
+    pub fn all() -> &'static [Self] {
+        &TABLE.packages
+    }
+
+    /// TensorFlow itself.
+    pub fn full() -> &'static Self {
+        &Self::all()[0]
+    }
+
+    pub fn named(name: &str) -> Result<&'static Self, Invalid> {
+        let wanted = name.to_lowercase().replace('_', "-");
+        let names = Self::all().iter().map(|package| package.name.as_str());
+        Self::all()
+            .iter()
+            .find(|package| package.name == wanted)
+            .ok_or_else(|| Invalid::unknown("package", name, names))
+    }
+
+    pub fn target(&self, version: &Version, tree: Option<&Tree>) -> &WheelTarget {
+        let in_tree =
+            self.targets.iter().find(|target| tree.is_some_and(|tree| tree.has_target(&target.label)));
+        in_tree
+            .or_else(|| self.targets.iter().find(|target| target.tensorflow.contains(version)))
+            .expect("the ranges cover every release")
+    }
+}

@@ -1,0 +1,73 @@
+//! The questions of `./configure`.
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::condition::multi_line_regex;
+use super::table;
+use crate::values::{Version, VersionRange};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub variable: String,
+    #[serde(default)]
+    pub tensorflow: VersionRange,
+    pub cuda: Option<bool>,
+    prompt: String,
+    answer: Option<String>,
+    before: Option<EarlierAnswer>,
+    #[serde(default)]
+    pub decides: bool,
+    pub define: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EarlierAnswer {
+    tensorflow: Version,
+    answer: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    questions: Vec<Question>,
+    #[serde(deserialize_with = "multi_line_regex")]
+    yes_or_no: Regex,
+    #[serde(deserialize_with = "multi_line_regex")]
+    deciding_words: Regex,
+}
+
+table!(TABLE: Table = "questions.toml");
+
+impl Question {
+    pub fn all() -> &'static [Self] {
+        &TABLE.questions
+    }
+
+    /// What tfbuild says where no recipe key decides.
+    pub fn usual_answer(&self, tensorflow: &Version) -> Option<&str> {
+        let earlier = self.before.as_ref().filter(|earlier| *tensorflow < earlier.tensorflow);
+        earlier.map_or(&self.answer, |earlier| &earlier.answer).as_deref()
+    }
+
+    /// Whether some releases are meant to ask this and take their default.
+    pub fn may_be_left_open(&self) -> bool {
+        self.before.as_ref().is_some_and(|earlier| earlier.answer.is_none())
+    }
+
+    /// The questions that a prompt could be: eras use different variables for the same words.
+    pub fn asked_by(prompt: &str) -> impl Iterator<Item = &'static Self> {
+        let prompt = prompt.to_lowercase();
+        Self::all().iter().filter(move |question| prompt.contains(&question.prompt.to_lowercase()))
+    }
+
+    pub fn is_yes_or_no(variable: &str) -> bool {
+        TABLE.yes_or_no.is_match(variable)
+    }
+
+    /// Whether a prompt that is not in the table is about something that a recipe decides.
+    pub fn sounds_deciding(prompt: &str) -> bool {
+        TABLE.deciding_words.is_match(prompt)
+    }
+}

@@ -1,0 +1,90 @@
+//! What each minor release of TensorFlow was tested with, and what else it can take.
+
+use serde::Deserialize;
+
+use super::table;
+use crate::values::{CompilerName, GpuTarget, Invalid, Version, VersionRange};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    pub latest: Version,
+    /// The oldest and the newest tested Python.
+    pub python: (Version, Version),
+    pub tested: Tested,
+    pub possible: Possible,
+    pub capabilities: Vec<GpuTarget>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tested {
+    pub compiler: CompilerName,
+    pub bazel: Version,
+    pub cuda: Version,
+    pub cudnn: Version,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Possible {
+    pub bazel: VersionRange,
+    pub gcc: VersionRange,
+    #[serde(default)]
+    pub clang: VersionRange,
+    pub cuda: VersionRange,
+    pub cudnn: VersionRange,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    releases: Vec<Release>,
+}
+
+table!(TABLE: Table = "releases.toml");
+
+impl Release {
+    /// Oldest first.
+    pub fn all() -> &'static [Self] {
+        &TABLE.releases
+    }
+
+    pub fn newest() -> &'static Self {
+        Self::all().last().expect("the table is not empty")
+    }
+
+    /// The release of that version, or else the nearest.
+    pub fn nearest(version: &Version) -> &'static Self {
+        Self::all().iter().rfind(|release| release.minor() <= version.cut(2)).unwrap_or(&Self::all()[0])
+    }
+
+    /// Such as `2.14`.
+    pub fn minor(&self) -> Version {
+        self.latest.cut(2)
+    }
+
+    /// The version that a recipe means: `2.9` is the newest known 2.9.x.
+    pub fn complete(version: &Version) -> Result<Version, Invalid> {
+        let nearest = Self::nearest(version);
+        if version.precision() == 1 {
+            let newest = Self::all().iter().rfind(|release| release.latest.agrees_with(version));
+            let example = newest.unwrap_or(Self::newest()).minor();
+            return Err(Invalid::new(
+                format!("`{version}` needs a minor version"),
+                format!("write it like \"{example}\""),
+            ));
+        }
+        if nearest.minor() != version.cut(2) && version.cut(2) < Self::newest().minor() {
+            return Err(Invalid::new(
+                format!("tfbuild knows no TensorFlow {version}"),
+                format!("the nearest release that it builds is {}", nearest.latest),
+            ));
+        }
+        match version.to_string().split_once("rc") {
+            _ if version.precision() > 2 => Ok(version.clone()),
+            Some((minor, candidate)) => format!("{minor}.0rc{candidate}").parse(),
+            None if nearest.minor() == *version => Ok(nearest.latest.clone()),
+            None => format!("{version}.0").parse(),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Patches and known fixes: a TOML file of regex edits, flags and caps, or a unified diff.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use diffy::patch_set::{FilePatch, ParseOptions, PatchSet};
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::knowledge::condition::{Condition, multi_line_regex};
+use crate::location::Location;
+use crate::recipe::{Origin, read_text};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Contents {
+    pub reason: String,
+    /// Where the fault and its cure are documented.
+    pub source: String,
+    /// When it is added without being asked for.
+    pub when: Option<Condition>,
+    #[serde(rename = "edit")]
+    pub edits: Vec<Edit>,
+    pub diff: Option<String>,
+    pub bazel_flags: Vec<String>,
+    /// Upper limits for the wheel's dependencies, such as `numpy<2`.
+    pub caps: Vec<String>,
+    /// Whether tfbuild downloads the tree's archives instead of Bazel.
+    pub prefetch: bool,
+    /// The remedy, for a fault that tfbuild cannot mend itself.
+    pub advice: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    pub file: PathBuf,
+    #[serde(deserialize_with = "multi_line_regex")]
+    pub pattern: Regex,
+    pub replacement: String,
+    #[serde(default = "once")]
+    pub matches: usize,
+}
+
+impl Edit {
+    /// The replacement, with `{cpu_flag}` filled in.
+    pub fn filled(&self, cpu_flag: &str) -> String {
+        self.replacement.replace("{cpu_flag}", cpu_flag)
+    }
+}
+
+fn once() -> usize {
+    1
+}
+
+#[derive(Debug, Clone)]
+pub struct Patch {
+    pub name: String,
+    pub location: Location,
+    /// The file, for the build record.
+    pub text: String,
+    pub contents: Contents,
+}
+
+impl Patch {
+    pub fn load(location: &Location) -> Result<Self> {
+        let text = Arc::new(read_text(location)?);
+        let contents = if location.path().extension().is_some_and(|extension| extension == "toml") {
+            toml::from_str(&text.content).map_err(|error| {
+                let origin = Origin { text: Arc::clone(&text), span: error.span().unwrap_or(0..0) };
+                origin.error(error.message(), "a patch has `reason`, and [[edit]] tables with `file`, `pattern`, `replacement` and `matches`")
+            })?
+        } else {
+            Contents { diff: Some(text.content.clone()), ..Contents::default() }
+        };
+        let patch =
+            Self { name: location.stem(), location: location.clone(), text: text.content.clone(), contents };
+        patch.diff_files()?;
+        Ok(patch)
+    }
+
+    /// The fixes that tfbuild ships.
+    pub fn known_fixes() -> &'static [Self] {
+        static FIXES: LazyLock<Vec<Patch>> = LazyLock::new(|| {
+            let files = Location::shipped_files("patches");
+            files.values().map(|file| Patch::load(file).expect("a valid shipped patch")).collect()
+        });
+        &FIXES
+    }
+
+    pub fn changes_files(&self) -> bool {
+        !self.contents.edits.is_empty() || self.contents.diff.is_some()
+    }
+
+    pub fn reason(&self) -> &str {
+        if self.contents.reason.is_empty() { "The recipe asks for it." } else { &self.contents.reason }
+    }
+
+    /// The diff's part for each file.
+    pub fn diff_files(&self) -> Result<Vec<FilePatch<'_, str>>> {
+        let Some(diff) = &self.contents.diff else { return Ok(Vec::new()) };
+        let from_git = diff.lines().any(|line| line.starts_with("diff --git "));
+        let options = if from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
+        PatchSet::parse(diff, options).collect::<Result<_, _>>().map_err(|error| {
+            Error::usage(
+                format!("{} is not a unified diff: {error}", self.location),
+                "make it with `git diff` or `diff -u`; a file of regex edits must end in .toml",
+            )
+        })
+    }
+}

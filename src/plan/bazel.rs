@@ -1,0 +1,156 @@
+//! Bazel's flags. Those that decide the wheel go on the command line, the rest into an rc file.
+
+use super::{Planner, Task};
+use crate::knowledge::bazel::Feature;
+use crate::knowledge::eras::Trait;
+use crate::probe::machine::Resources;
+use crate::process::{Env, SYSTEM_PATH};
+use crate::resolve::Build;
+use crate::values::regex;
+
+/// The repository that holds a cross build's toolchain.
+pub const CROSS_REPOSITORY: &str = "tfbuild_cross";
+
+/// What Bazel's own server needs.
+const SERVER_MB: u64 = 2048;
+
+/// As many compilers as there are cores and memory for.
+pub fn jobs(build: &Build, resources: Resources) -> u64 {
+    // Bazel has hung with the 176 threads of an AC922; these are EasyBuild's limits.
+    let most = if build.tools.bazel.version.major() < 3 { 64 } else { 128 };
+    let by_memory = resources.memory_mb.saturating_sub(SERVER_MB) / build.recipe.package.memory_per_job_mb;
+    resources.cores.min(by_memory).clamp(1, most)
+}
+
+/// One word of an rc file, whatever the text holds.
+pub fn rc_word(text: &str) -> String {
+    if regex!(r"^[\w@+=:,./{}-]+$").is_match(text) {
+        text.to_owned()
+    } else {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+    }
+}
+
+impl Planner<'_> {
+    fn feature(&self, feature: Feature, value: impl std::fmt::Display) -> Option<String> {
+        feature.flag(&self.build.tools.bazel.version, value)
+    }
+
+    /// The flags that the package's own script passes, less any group that this tree lacks.
+    pub(super) fn package_flags(&self) -> impl Iterator<Item = &String> {
+        let tree = self.build.situation.tree;
+        self.build.target.flags.iter().filter(move |flag| {
+            tree.zip(flag.strip_prefix("--config=")).is_none_or(|(tree, group)| tree.has_config(group))
+        })
+    }
+
+    /// Repository variables that must end up as the recipe says.
+    pub(super) fn pins(&self) -> Env {
+        let build = self.build;
+        let mut pins: Env =
+            self.answers().into_iter().filter(|(name, _)| name.starts_with("HERMETIC_")).collect();
+        if build.has(Trait::HermeticPython) {
+            let python = build.tools.python.version.cut(2).to_string();
+            pins.extend(
+                ["HERMETIC_PYTHON_VERSION", "TF_PYTHON_VERSION"]
+                    .map(|name| (name.to_owned(), python.clone())),
+            );
+        }
+        pins.extend(
+            build
+                .target
+                .name_variable
+                .clone()
+                .zip(build.recipe.wheel.name.as_ref().map(|name| name.replace(['-', '.'], "_"))),
+        );
+        pins
+    }
+
+    /// In Bazel the last word wins: groups come first, then what they must not override.
+    pub(super) fn build_flags(&self) -> Vec<String> {
+        let build = self.build;
+        let mut flags = if build.cross {
+            vec![
+                format!("--cpu={}", build.recipe.arch.bazel_name()),
+                format!("--crosstool_top=@{CROSS_REPOSITORY}//:toolchain"),
+                "--host_crosstool_top=@bazel_tools//tools/cpp:toolchain".to_owned(),
+                format!("--copt={}", build.cpu_flag()),
+            ]
+        } else {
+            vec!["--config=opt".to_owned()]
+        };
+        let (groups, others): (Vec<_>, Vec<_>) =
+            build.recipe.bazel.flags.iter().cloned().partition(|flag| flag.starts_with("--config="));
+        let (last_groups, era_flags): (Vec<_>, Vec<_>) =
+            build.situation.flags().cloned().partition(|flag| flag == "--config=cuda_wheel");
+        flags.extend([era_flags, groups, last_groups].concat());
+        flags.extend(
+            self.pins()
+                .iter()
+                .filter_map(|(name, value)| self.feature(Feature::RepoEnv, format!("{name}={value}"))),
+        );
+        flags.extend(build.patches.iter().flat_map(|patch| patch.contents.bazel_flags.clone()));
+        flags.extend(others);
+        flags
+    }
+
+    fn action_env(&self, setting: &str) -> impl Iterator<Item = String> + use<> {
+        [Some(format!("--action_env={setting}")), self.feature(Feature::HostActionEnv, setting)]
+            .into_iter()
+            .flatten()
+    }
+
+    /// Every value here is in each action's key, so a change compiles everything again.
+    fn environment_flags(&self) -> Vec<String> {
+        let (recipe, mut flags) = (self.build.recipe, Vec::new());
+        if recipe.package.runs_own_code || self.binutils().is_some() || recipe.env.contains_key("PATH") {
+            flags.extend(self.action_env(&format!("PATH={}", self.path())));
+            flags.extend(self.action_env("PYTHONNOUSERSITE=1"));
+        } else {
+            // No action runs Python, so only repository rules need to know where it is.
+            let answers = self.answers();
+            flags.extend(self.action_env(&format!("PATH={SYSTEM_PATH}")));
+            flags.extend(self.feature(Feature::RepoEnv, format!("PATH={}", self.path())));
+            for name in ["PYTHON_BIN_PATH", "PYTHON_LIB_PATH"] {
+                flags.push(format!("--action_env={name}"));
+                flags.extend(self.feature(Feature::RepoEnv, format!("{name}={}", answers[name])));
+            }
+        }
+        let passed = recipe.env.keys().chain(&self.at.pass_env).filter(|name| *name != "PATH");
+        flags.extend(passed.flat_map(|name| self.action_env(name)));
+        flags
+    }
+
+    pub(super) fn bazelrc(&self) -> Task {
+        let (build, at) = (self.build, self.at);
+        let mut flags =
+            vec![format!("--jobs={}", at.jobs), "--color=no".to_owned(), "--curses=no".to_owned()];
+        flags.extend(self.feature(Feature::DiskCache, at.home.disk_cache().display()));
+        flags.extend(self.feature(Feature::RepositoryCache, at.home.downloads().display()));
+        flags
+            .extend(at.distdirs.iter().filter_map(|folder| self.feature(Feature::Distdir, folder.display())));
+        flags.extend(self.feature(Feature::NoDownloads, "").filter(|_| !at.downloads));
+        let replaced = build
+            .recipe
+            .bazel
+            .repositories
+            .keys()
+            .map(String::as_str)
+            .chain(build.cross.then_some(CROSS_REPOSITORY));
+        flags.extend(
+            replaced
+                .map(|name| format!("--override_repository={name}={}", at.work.repository(name).display())),
+        );
+        flags.extend(self.environment_flags());
+
+        let mut lines: Vec<_> = flags.iter().map(|flag| format!("build {}", rc_word(flag))).collect();
+        if build.target.script_env.values().any(|value| value.contains("--config=tfbuild")) {
+            lines.push(format!(
+                "build:tfbuild {}",
+                self.build_flags().iter().map(|flag| rc_word(flag)).collect::<Vec<_>>().join(" ")
+            ));
+        }
+        lines.extend(at.bazelrc.iter().map(|file| format!("import {}", rc_word(&file.to_string_lossy()))));
+        Task::Bazelrc { lines, salt_flags: self.action_env("TFBUILD_TOOLS=").collect() }
+    }
+}

@@ -1,0 +1,330 @@
+//! The one planner: a resolved build -> its steps. Pure, so that it runs on any host.
+
+mod answers;
+mod bazel;
+mod places;
+pub mod render;
+mod step;
+
+use std::path::PathBuf;
+
+pub use bazel::{CROSS_REPOSITORY, jobs, rc_word};
+pub use places::{compiler_prefix, conda_compiler, python_prefix};
+pub use step::{Action, Stage, Step, Task, Tool, Verification};
+
+use crate::knowledge::bazel::{Feature, official_binary};
+use crate::process::{Command, Env, SYSTEM_PATH};
+use crate::recipe::GpuTest;
+use crate::resolve::{Build, CompilerOrigin, CudaOrigin};
+use crate::store::{Home, WorkDir};
+
+/// Where and how a build runs. None of it changes the wheel.
+#[derive(Debug, Clone)]
+pub struct Placement {
+    pub home: Home,
+    pub work: WorkDir,
+    pub out: PathBuf,
+    pub jobs: u64,
+    /// Whether Bazel may download.
+    pub downloads: bool,
+    /// The caller's variables that reach every command.
+    pub inherit: Vec<String>,
+    /// Those of them that also reach Bazel's actions.
+    pub pass_env: Vec<String>,
+    pub bazelrc: Option<PathBuf>,
+    pub distdirs: Vec<PathBuf>,
+}
+
+impl Placement {
+    /// The placement that steps are recorded in, so that a record is the same on every machine.
+    pub fn symbolic() -> Self {
+        Self {
+            home: Home::new("{home}".into()),
+            work: WorkDir::new("{work}".into()),
+            out: "{out}".into(),
+            jobs: 1,
+            downloads: true,
+            inherit: Vec::new(),
+            pass_env: Vec::new(),
+            bazelrc: None,
+            distdirs: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    /// Stops Bazel's server, however the steps end.
+    pub shutdown: Command,
+}
+
+impl Plan {
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Task(Task::Tool(tool)) => Some(tool),
+            _ => None,
+        })
+    }
+}
+
+pub fn plan(build: &Build, at: &Placement) -> Plan {
+    let mut planner = Planner { build, at, steps: Vec::new() };
+    planner.source();
+    planner.toolchain();
+    planner.patch();
+    planner.configure();
+    planner.fetch_and_compile();
+    // Other targets than the package's own give no wheel.
+    if build.recipe.bazel.targets.is_empty() {
+        planner.package();
+        planner.verify_and_collect();
+    }
+    Plan { shutdown: planner.command("bazel").arg("shutdown"), steps: planner.steps }
+}
+
+struct Planner<'a> {
+    build: &'a Build<'a>,
+    at: &'a Placement,
+    steps: Vec<Step>,
+}
+
+impl Planner<'_> {
+    fn add(&mut self, stage: Stage, why: impl Into<String>, action: Action) {
+        self.steps.push(Step { stage, why: why.into(), action });
+    }
+
+    fn task(&mut self, stage: Stage, why: impl Into<String>, task: Task) {
+        self.add(stage, why, Action::Task(task));
+    }
+
+    /// The build's own tools come first on `PATH`.
+    fn path(&self) -> String {
+        let own = [self.at.work.bin(), self.python_prefix().join("bin")].into_iter().chain(self.binutils());
+        let rest = self.build.recipe.env.get("PATH").map(String::as_str).into_iter().chain([SYSTEM_PATH]);
+        own.map(|folder| folder.display().to_string())
+            .chain(rest.map(str::to_owned))
+            .collect::<Vec<_>>()
+            .join(":")
+    }
+
+    /// A command in the tree, in the clean environment that every step shares.
+    fn command(&self, program: &str) -> Command {
+        let work = &self.at.work;
+        let command = Command::new(program)
+            .dir(work.tree())
+            .env("HOME", work.user_home())
+            .env("TMPDIR", work.tmp())
+            .env("USER", "tfbuild")
+            .env("PYTHONNOUSERSITE", "1")
+            .env("CC", self.compiler_path())
+            .envs(&self.build.recipe.env)
+            .env("PATH", self.path())
+            .inherit(self.at.inherit.iter().filter(|name| !self.build.recipe.env.contains_key(*name)));
+        match self.binutils() {
+            Some(folder) => command.env("GCC_HOST_COMPILER_PREFIX", folder),
+            None => command,
+        }
+    }
+
+    fn source(&mut self) {
+        let source = self.build.recipe.source.clone();
+        self.task(
+            Stage::Source,
+            format!("Check out {source}, discarding earlier patches."),
+            Task::Checkout { source },
+        );
+    }
+
+    fn toolchain(&mut self) {
+        let (build, tools) = (self.build, &self.build.tools);
+        let mut provide = |why: String, tool| self.task(Stage::Toolchain, why, Task::Tool(tool));
+        let (bazel, python, compiler) = (&tools.bazel, &tools.python, &tools.compiler);
+        let builder = if build.cross { crate::values::Arch::HOST } else { build.recipe.arch };
+        let last_resort = if official_binary(&bazel.version, builder).is_some() {
+            "the official release"
+        } else {
+            "bootstrapped from its source"
+        };
+        let origin = |path: Option<&PathBuf>, fetched: &str| {
+            path.map_or_else(|| fetched.to_owned(), |path| format!("at {}", path.display()))
+        };
+
+        let from = origin(
+            bazel.path.as_ref(),
+            &format!("from conda-forge ({}), or else {last_resort}", bazel.accepts),
+        );
+        provide(format!("Bazel {} {from}.", bazel.version), Tool::Bazel(bazel.clone()));
+
+        let packages = python.packages();
+        let with = if packages.is_empty() { String::new() } else { format!(", with {}", packages.join(" ")) };
+        provide(
+            format!("Python {} {}{with}.", python.version, origin(python.path.as_ref(), "from conda-forge")),
+            Tool::Python(python.clone()),
+        );
+
+        if let CompilerOrigin::Path(_) | CompilerOrigin::Conda = compiler.origin {
+            let path = match &compiler.origin {
+                CompilerOrigin::Path(path) => Some(path.clone()),
+                _ => None,
+            };
+            provide(
+                format!("{} {}.", compiler.name, origin(path.as_ref(), "from conda-forge")),
+                Tool::Compiler { name: compiler.name.clone(), path },
+            );
+        }
+        if let Some(from) = &tools.patchelf {
+            provide(
+                "patchelf, which packaging needs at the very end.".to_owned(),
+                Tool::Patchelf { from: from.clone() },
+            );
+        }
+        if let Some(cuda) = &build.cuda {
+            let tool = |installed| Tool::Cuda {
+                version: cuda.version.clone(),
+                cudnn: cuda.cudnn.clone(),
+                installed,
+            };
+            let what = format!("CUDA {} and cuDNN {}", cuda.version, cuda.cudnn);
+            match &cuda.origin {
+                CudaOrigin::Installed(found) => {
+                    provide(format!("{what} at {}.", found.toolkit.root.display()), tool(Some(found.clone())))
+                }
+                CudaOrigin::Conda => provide(format!("{what} from conda-forge."), tool(None)),
+                CudaOrigin::Hermetic | CudaOrigin::Assumed { .. } => {}
+            }
+        }
+        if build.cross {
+            let (arch, python) = (build.recipe.arch, python.version.cut(2));
+            provide(
+                format!(
+                    "Debian's cross compiler, Python {python} and emulator for {arch}, unpacked privately."
+                ),
+                Tool::Cross { arch, python },
+            );
+        }
+    }
+
+    fn patch(&mut self) {
+        let build = self.build;
+        for patch in build.patches.iter().filter(|patch| patch.changes_files()) {
+            let task = Task::Patch { patch: patch.location.clone(), cpu_flag: build.cpu_flag().to_owned() };
+            self.task(Stage::Patch, format!("{}: {}", patch.name, patch.reason()), task);
+        }
+        for (name, with) in &build.recipe.bazel.repositories {
+            let from = with.source.as_ref().map_or("the recipe's files".to_owned(), ToString::to_string);
+            self.task(
+                Stage::Patch,
+                format!("Replace @{name} with {from}."),
+                Task::Repository { name: name.clone(), with: with.clone() },
+            );
+        }
+    }
+
+    fn configure(&mut self) {
+        let answers = self.answers();
+        let configure = self.command("./configure").env("PYTHONUNBUFFERED", "1").envs(&answers);
+        self.add(
+            Stage::Configure,
+            "Run the tree's own configure, with the answers in its environment.",
+            Action::Configure(configure),
+        );
+        let check = Task::CheckAnswers { arch: self.build.recipe.arch, answers };
+        self.task(
+            Stage::Configure,
+            "Read .tf_configure.bazelrc back: configure can drop an answer and still exit 0.",
+            check,
+        );
+        self.task(Stage::Configure, "Give Bazel its jobs, caches and environment.", self.bazelrc());
+    }
+
+    fn fetch_and_compile(&mut self) {
+        let (build, version) = (self.build, &self.build.tools.bazel.version);
+        if build.patches.iter().any(|patch| patch.contents.prefetch) && build.recipe.bazel.downloads {
+            let skip = build.recipe.bazel.repositories.keys().cloned().collect();
+            self.task(
+                Stage::Fetch,
+                "Download the archives that the tree pins, from mirrors where their addresses have died.",
+                Task::Prefetch { skip },
+            );
+        }
+        let targets = Some(build.recipe.bazel.targets.clone())
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| vec![build.target.label.clone()]);
+        let bazel = self.command("bazel").arg("build").args(self.package_flags()).args(self.build_flags());
+        let expected = self.pins();
+        let events = Feature::BuildEvents
+            .flag(version, self.at.work.build_events().display())
+            .filter(|_| !expected.is_empty());
+        let analyse = bazel.clone().arg("--nobuild").args(&events).args(&targets);
+        self.add(
+            Stage::Fetch,
+            "Download and analyse everything first, so that those faults show in minutes.",
+            Action::Bazel(analyse),
+        );
+        if events.is_some() {
+            self.task(
+                Stage::Fetch,
+                "Check Bazel's effective options: a --config group can override the recipe.",
+                Task::CheckOptions { expected },
+            );
+        }
+        self.add(Stage::Compile, "Compile.", Action::Bazel(bazel.args(&targets)));
+    }
+
+    fn package(&mut self) {
+        let (build, target, work) = (self.build, self.build.target, &self.at.work);
+        let fill = |text: &String| {
+            text.replace("{wheels}", &work.raw_wheel().to_string_lossy())
+                .replace("{arch}", build.recipe.arch.name())
+        };
+        if let Some((program, arguments)) = target.script.split_first() {
+            let env: Env =
+                target.script_env.iter().map(|(name, value)| (name.clone(), fill(value))).collect();
+            let script = self.command(program).args(arguments.iter().map(fill)).envs(&env);
+            self.add(Stage::Package, "Run TensorFlow's own packaging.", Action::Run(script));
+        }
+        let caps: Vec<_> = build.patches.iter().flat_map(|patch| patch.contents.caps.clone()).collect();
+        let capped =
+            if caps.is_empty() { String::new() } else { format!(", and require {}", caps.join(" and ")) };
+        let from = target.wheels.as_ref().map_or(work.raw_wheel(), |folder| work.tree().join(folder));
+        let finish =
+            Task::FinishWheel { from, naming: build.recipe.wheel.clone(), caps, arch: build.recipe.arch };
+        self.task(Stage::Package, format!("Bundle the libraries that only the build had{capped}."), finish);
+    }
+
+    fn verify_and_collect(&mut self) {
+        let (build, recipe) = (self.build, self.build.recipe);
+        let verification = Verification {
+            package: recipe.package.name.clone(),
+            emulate: build.cross.then(|| build.cpu.name.clone()),
+            gpu: if build.cuda.is_none() && recipe.test.gpu == GpuTest::Auto {
+                GpuTest::Skip
+            } else {
+                recipe.test.gpu
+            },
+            script: recipe.test.script.clone(),
+            env: self.runtime_env(),
+        };
+        self.task(
+            Stage::Verify,
+            "Install the wheel in a fresh environment, compute with it, and check the values.",
+            Task::Verify(verification),
+        );
+        let collect = Task::Collect { out: self.at.out.clone(), variant: build.variant() };
+        self.task(Stage::Collect, format!("Move the wheel into {}.", self.at.out.display()), collect);
+    }
+
+    /// The recipe's environment, with CUDA's libraries on the search path.
+    fn runtime_env(&self) -> Env {
+        let mut env = self.build.recipe.env.clone();
+        env.remove("PATH");
+        if let Some((cuda, cudnn)) = self.cuda_paths() {
+            let folders =
+                [cuda.join("lib64"), cudnn.join("lib64")].map(|folder| folder.display().to_string());
+            let search: Vec<_> = env.remove("LD_LIBRARY_PATH").into_iter().chain(folders).collect();
+            env.insert("LD_LIBRARY_PATH".to_owned(), search.join(":"));
+        }
+        env
+    }
+}

@@ -1,0 +1,69 @@
+//! Where each tool will be once the toolchain stage has run.
+
+use std::path::{Path, PathBuf};
+
+use super::Planner;
+use crate::probe::cuda::Component;
+use crate::resolve::{CompilerOrigin, CudaOrigin, Python};
+use crate::store::Home;
+use crate::values::{Arch, CompilerFamily, CompilerName};
+
+/// The virtual environment that a build's Python runs in.
+pub fn python_prefix(home: &Home, python: &Python) -> PathBuf {
+    home.tool(&format!("build-python-{}", python.version), python)
+}
+
+pub fn compiler_prefix(home: &Home, name: &CompilerName) -> PathBuf {
+    home.tool(&name.to_string(), name)
+}
+
+/// The compiler in a conda prefix, and the folder in which its binutils have their plain names.
+pub fn conda_compiler(prefix: &Path, family: CompilerFamily, arch: Arch) -> (PathBuf, PathBuf) {
+    let triple = format!("{}-conda-linux-gnu", arch.gnu_name());
+    let compiler = match family {
+        CompilerFamily::Gcc => format!("{triple}-gcc"),
+        CompilerFamily::Clang => "clang".to_owned(),
+    };
+    (prefix.join("bin").join(compiler), prefix.join(triple).join("bin"))
+}
+
+impl Planner<'_> {
+    pub(super) fn python_prefix(&self) -> PathBuf {
+        python_prefix(&self.at.home, &self.build.tools.python)
+    }
+
+    fn conda_compiler(&self) -> (PathBuf, PathBuf) {
+        let name = &self.build.tools.compiler.name;
+        let builder = if self.build.cross { Arch::HOST } else { self.build.recipe.arch };
+        conda_compiler(&compiler_prefix(&self.at.home, name), name.family, builder)
+    }
+
+    pub(super) fn compiler_path(&self) -> PathBuf {
+        match &self.build.tools.compiler.origin {
+            CompilerOrigin::Path(path) | CompilerOrigin::Hermetic(path) => path.clone(),
+            CompilerOrigin::Conda => self.conda_compiler().0,
+        }
+    }
+
+    /// Set where the compiler brings its own.
+    pub(super) fn binutils(&self) -> Option<PathBuf> {
+        (self.build.tools.compiler.origin == CompilerOrigin::Conda).then(|| self.conda_compiler().1)
+    }
+
+    /// The folders of the toolkit and of cuDNN, unless Bazel downloads them.
+    pub(super) fn cuda_paths(&self) -> Option<(PathBuf, PathBuf)> {
+        let work = &self.at.work;
+        let or_view = |found: Option<&Component>, view| {
+            found.filter(|found| found.is_plain()).map_or(view, |found| found.root.clone())
+        };
+        match &self.build.cuda.as_ref()?.origin {
+            CudaOrigin::Hermetic => None,
+            CudaOrigin::Conda => Some((work.cuda(), work.cudnn())),
+            CudaOrigin::Installed(found) => Some((
+                or_view(Some(&found.toolkit), work.cuda()),
+                or_view(found.cudnn.as_ref(), work.cudnn()),
+            )),
+            CudaOrigin::Assumed { path, cudnn_path } => Some((path.clone(), cudnn_path.clone())),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A plan as text, as JSON and as a shell script.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Action, Placement, Plan, Step};
+use crate::process::{Command, Env, quote};
+use crate::recipe::without_credentials;
+use crate::resolve::Build;
+
+/// How long the script lets `configure` run. It has no way to see a question, and old ones loop.
+const CONFIGURE_SECONDS: &str = "120";
+
+pub struct Rendering<'a> {
+    pub build: &'a Build<'a>,
+    pub plan: &'a Plan,
+    pub at: &'a Placement,
+    /// The machine's settings, as the variables that `tfbuild step` reads.
+    pub settings: Env,
+}
+
+impl Rendering<'_> {
+    /// A step as the command that does it.
+    fn command(&self, step: &Step) -> Command {
+        match &step.action {
+            Action::Run(command) | Action::Configure(command) | Action::Bazel(command) => command.clone(),
+            Action::Task(task) => {
+                let step = Command::default().args(["tfbuild", "step"]).arg(self.at.work.root());
+                step.args(task.to_arguments()).envs(&self.settings)
+            }
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        let build = self.build;
+        let patches = build.patches.iter().map(|patch| {
+            let contents = &patch.contents;
+            let edits = contents.edits.iter().map(|edit| {
+                json!({ "file": edit.file, "pattern": edit.pattern.as_str(), "replacement": edit.filled(build.cpu_flag()), "matches": edit.matches })
+            });
+            json!({ "name": patch.name, "reason": patch.reason(), "source": contents.source, "edits": edits.collect::<Value>(), "bazel_flags": contents.bazel_flags, "caps": contents.caps })
+        });
+        let steps = self.plan.steps.iter().map(|step| {
+            let command = self.command(step);
+            let argv: Vec<_> = command.argv.iter().map(|argument| without_credentials(argument)).collect();
+            let env: Env = command.env.into_iter().map(|(name, value)| (name, without_credentials(&value))).collect();
+            json!({ "stage": step.stage, "why": step.why, "argv": argv, "env": env, "dir": command.dir, "inherit": command.inherit })
+        });
+        json!({
+            "name": build.recipe.name,
+            "recipe": build.describe(),
+            "patches": patches.collect::<Value>(),
+            "assumptions": build.notes.assumptions,
+            "findings": build.notes.findings,
+            "steps": steps.collect::<Value>(),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let (build, shared) = (self.build, &self.plan.shutdown);
+        let mut lines = vec![self.headline()];
+        let mut section = |title: &str, entries: Vec<String>| {
+            if !entries.is_empty() {
+                lines.push(format!("\n{title}"));
+                lines.extend(entries.iter().map(|entry| format!("  {entry}")));
+            }
+        };
+        section(
+            "Assumed",
+            build.notes.assumptions.iter().map(|assumption| format!("- {assumption}")).collect(),
+        );
+        let patches = build.patches.iter().flat_map(|patch| {
+            let edits = patch.contents.edits.iter().map(|edit| {
+                format!("    {}: {} -> {}", edit.file.display(), edit.pattern, edit.filled(build.cpu_flag()))
+            });
+            [format!("- {}: {}", patch.name, patch.reason())].into_iter().chain(edits)
+        });
+        section("Fixes and patches", patches.collect());
+        let folder = shared.dir.iter().map(|dir| format!("cd {}", quote(&dir.to_string_lossy())));
+        let inherited = (!shared.inherit.is_empty())
+            .then(|| format!("and from the caller: {}", shared.inherit.join(" ")));
+        section(
+            "Folder and environment of every command but `tfbuild step`",
+            folder.chain(assignments(&shared.env)).chain(inherited).collect(),
+        );
+        for steps in self.plan.steps.chunk_by(|a, b| a.stage == b.stage) {
+            let entries = steps.iter().flat_map(|step| {
+                let mut command = self.command(step);
+                command.env.retain(|name, value| {
+                    shared.env.get(name) != Some(value) && !self.settings.contains_key(name)
+                });
+                let env = assignments(&command.env).map(|assignment| format!("    {assignment}"));
+                [step.why.clone()]
+                    .into_iter()
+                    .chain(env)
+                    .chain([format!("    $ {command}")])
+                    .collect::<Vec<_>>()
+            });
+            section(&format!("[{}]", steps[0].stage), entries.collect());
+        }
+        without_credentials(&(lines.join("\n") + "\n"))
+    }
+
+    /// A bash script that does what `build` does, calling the tfbuild at `program` for its own tasks.
+    pub fn script(&self, program: &Path) -> String {
+        let comment = |text: &str| format!("# {}", text.replace(char::is_control, " "));
+        let mut script = format!("#!/usr/bin/env bash\n{}\n", comment(&self.headline()));
+        for assumption in &self.build.notes.assumptions {
+            let _ = writeln!(script, "{}", comment(&format!("Assumed: {assumption}")));
+        }
+        let program = quote(&program.to_string_lossy());
+        let _ = writeln!(
+            script,
+            "set -euo pipefail\n\ntfbuild() {{\n  if [ -x {program} ]; then {program} \"$@\"; else command tfbuild \"$@\"; fi\n}}"
+        );
+        for assignment in assignments(&self.settings) {
+            let _ = writeln!(script, "export {assignment}");
+        }
+        let shared = &self.plan.shutdown;
+        let inherited = shared.inherit.iter().map(|name| format!("${{{name}+\"{name}=${name}\"}}"));
+        let environment: Vec<_> = assignments(&shared.env).chain(inherited).collect();
+        let _ = writeln!(
+            script,
+            "\n# Runs a command in the tree, in a clean environment.\nclean() (\n  cd {} && exec env -i \\\n    {} \\\n    \"$@\" </dev/null >&2\n)\ntrap 'clean {shared} 2>/dev/null || true' EXIT",
+            quote(&self.at.work.tree().to_string_lossy()),
+            environment.join(" \\\n    "),
+        );
+        for step in &self.plan.steps {
+            let mut command = self.command(step);
+            let _ = writeln!(script, "\n{}", comment(&format!("{}: {}", step.stage, step.why)));
+            if !matches!(step.action, Action::Task(_)) {
+                command.env.retain(|name, value| shared.env.get(name) != Some(value));
+                let limit = matches!(step.action, Action::Configure(_))
+                    .then(|| format!("timeout {CONFIGURE_SECONDS} "));
+                let env: String =
+                    assignments(&command.env).map(|assignment| format!("{assignment} \\\n  ")).collect();
+                let _ = write!(script, "clean {env}{}", limit.unwrap_or_default());
+            }
+            let _ = writeln!(script, "{command}");
+        }
+        script
+    }
+
+    fn headline(&self) -> String {
+        let (build, recipe) = (self.build, self.build.recipe);
+        let cuda = build.cuda.as_ref().map(|cuda| {
+            format!(", CUDA {}, cuDNN {}, capabilities {}", cuda.version, cuda.cudnn, cuda.capability_list())
+        });
+        let python = build.tools.python.version.cut(2);
+        format!(
+            "{}: {} {} for {} ({}), Python {python}{}",
+            recipe.name,
+            recipe.package.name,
+            build.version(),
+            recipe.arch,
+            build.cpu.name,
+            cuda.unwrap_or_default()
+        )
+    }
+}
+
+fn assignments(env: &Env) -> impl Iterator<Item = String> {
+    env.iter().map(|(name, value)| format!("{name}={}", quote(value)))
+}

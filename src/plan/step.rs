@@ -1,0 +1,142 @@
+//! Steps as typed values, which `plan` prints and `build` runs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::location::Location;
+use crate::probe::cuda::CudaInstall;
+use crate::process::{Command, Env};
+use crate::recipe::{GpuTest, Repository, Source, WheelNaming};
+use crate::resolve::{Bazel, Provided, Python};
+use crate::values::{Arch, CompilerName, Invalid, Version};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Source,
+    Toolchain,
+    Patch,
+    Configure,
+    Fetch,
+    Compile,
+    Package,
+    Verify,
+    Collect,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub stage: Stage,
+    pub why: String,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    /// Work that tfbuild does itself.
+    Task(Task),
+    Run(Command),
+    /// A command whose questions are watched for.
+    Configure(Command),
+    /// A command whose progress is followed.
+    Bazel(Command),
+}
+
+/// Work done in a build's work folder. It prints as a `tfbuild step` command that does the same.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Task {
+    Checkout { source: Source },
+    Tool(Tool),
+    Patch { patch: Location, cpu_flag: String },
+    Repository { name: String, with: Repository },
+    CheckAnswers { arch: Arch, answers: Env },
+    Bazelrc { lines: Vec<String>, salt_flags: Vec<String> },
+    Prefetch { skip: Vec<String> },
+    CheckOptions { expected: Env },
+    FinishWheel { from: PathBuf, naming: WheelNaming, caps: Vec<String>, arch: Arch },
+    Verify(Verification),
+    Collect { out: PathBuf, variant: String },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "tool", rename_all = "kebab-case")]
+pub enum Tool {
+    Bazel(Bazel),
+    Python(Python),
+    Compiler {
+        name: CompilerName,
+        path: Option<PathBuf>,
+    },
+    Patchelf {
+        from: Provided,
+    },
+    Cuda {
+        version: Version,
+        cudnn: Version,
+        installed: Option<CudaInstall>,
+    },
+    /// A cross compiler, the target's Python and an emulator.
+    Cross {
+        arch: Arch,
+        python: Version,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verification {
+    pub package: String,
+    /// The CPU model to emulate, in a cross build.
+    pub emulate: Option<String>,
+    pub gpu: GpuTest,
+    pub script: Option<Location>,
+    /// What the wheel needs in order to load, such as the path of CUDA's libraries.
+    pub env: Env,
+}
+
+impl Task {
+    /// The task's name, then `field=text` and `field:=json` for each field.
+    pub fn to_arguments(&self) -> Vec<String> {
+        let mut fields: BTreeMap<String, Value> =
+            serde_json::from_value(serde_json::json!(self)).expect("a struct");
+        let name = fields.remove("task").and_then(|name| name.as_str().map(str::to_owned));
+        let tool = fields.remove_entry("tool");
+        let fields = tool.into_iter().chain(fields).filter_map(|(field, value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some(format!("{field}={text}")),
+            json => Some(format!("{field}:={json}")),
+        });
+        name.into_iter().chain(fields).collect()
+    }
+
+    pub fn from_arguments(name: &str, arguments: &[String]) -> Result<Self, Invalid> {
+        let invalid = |cause: &dyn fmt::Display| {
+            Invalid::new(
+                format!("cannot read the step `{name}`: {cause}"),
+                "make the script again with `tfbuild plan --script`",
+            )
+        };
+        let mut fields = serde_json::Map::from_iter([("task".to_owned(), name.into())]);
+        for argument in arguments {
+            let (field, value) = argument
+                .split_once('=')
+                .ok_or_else(|| invalid(&format!("`{argument}` is not FIELD=VALUE")))?;
+            match field.strip_suffix(':') {
+                Some(field) => fields
+                    .insert(field.to_owned(), serde_json::from_str(value).map_err(|error| invalid(&error))?),
+                None => fields.insert(field.to_owned(), value.into()),
+            };
+        }
+        serde_json::from_value(fields.into()).map_err(|error| invalid(&error))
+    }
+}

@@ -1,0 +1,176 @@
+//! Compilers, Pythons and Bazels that are installed on this machine.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::process::{self, Command};
+use crate::recipe::{Tool, Toolchain};
+use crate::store::{self, Home};
+use crate::values::{CompilerFamily, Version, regex};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    pub path: PathBuf,
+    pub version: Version,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InstalledCompiler {
+    pub family: CompilerFamily,
+    pub program: Program,
+}
+
+/// A tool that the recipe takes from the machine, or why it cannot be used.
+pub type Found<T> = Option<Result<T, String>>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Installed {
+    /// Those on `PATH` that can compile C++, the default of each family first.
+    pub compilers: Vec<InstalledCompiler>,
+    pub compiler: Found<InstalledCompiler>,
+    pub python: Found<Program>,
+    pub bazel: Found<Program>,
+    /// The folder that is `JAVA_HOME`.
+    pub jdk: Found<PathBuf>,
+    pub patchelf: Found<PathBuf>,
+}
+
+impl Installed {
+    pub fn probe(toolchain: &Toolchain, bazel_pin: &Version, home: &Home) -> Self {
+        Self {
+            compilers: compilers_on_path(),
+            compiler: find(&toolchain.compiler, &["gcc", "clang", "cc"], compiler),
+            python: find(&toolchain.python, &["python3", "python"], python),
+            bazel: find(&toolchain.bazel, &["bazel", "bazelisk"], |path| bazel(path, bazel_pin, home)),
+            jdk: find(&toolchain.jdk, &["javac"], |javac| {
+                Ok(fs_err::canonicalize(javac)?.ancestors().nth(2).unwrap_or(javac).to_owned())
+            }),
+            patchelf: find(&toolchain.patchelf, &["patchelf"], |path| Ok(path.to_owned())),
+        }
+    }
+}
+
+/// Finds a tool that is `system` or a path. The path may also be a prefix, such as Anaconda's folder.
+fn find<Name, T>(
+    tool: &Option<Tool<Name>>,
+    names: &[&str],
+    examine: impl FnOnce(&Path) -> Result<T>,
+) -> Found<T> {
+    let path = match tool.as_ref()? {
+        Tool::System => names
+            .iter()
+            .find_map(|name| which(name))
+            .ok_or_else(|| format!("there is no `{}` on PATH", names[0])),
+        Tool::Path(path) => {
+            let inside = names.iter().flat_map(|name| [path.join("bin").join(name), path.join(name)]);
+            let mut candidates = [path.clone()].into_iter().chain(inside);
+            candidates
+                .find(|path| is_executable(path))
+                .ok_or_else(|| format!("{} is not an executable `{}`", path.display(), names[0]))
+        }
+        Tool::Named(_) | Tool::Hermetic => return None,
+    };
+    Some(path.and_then(|path| examine(&path).map_err(|error| error.to_string())))
+}
+
+fn search_path() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
+        .collect()
+}
+
+/// The first program of that name on the caller's `PATH`. A ccache link is passed over: Bazel would
+/// take the real compiler's headers for undeclared inclusions.
+pub fn which(name: &str) -> Option<PathBuf> {
+    let is_ccache = |path: &Path| path.canonicalize().is_ok_and(|real| real.ends_with("ccache"));
+    search_path().iter().map(|folder| folder.join(name)).find(|path| is_executable(path) && !is_ccache(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Runs a user's tool with the variables that it may need to start at all.
+pub fn ask(command: Command) -> Result<String> {
+    process::capture(
+        &command.inherit(["PATH", "HOME", "LD_LIBRARY_PATH", "JAVA_HOME", "PYENV_ROOT", "PYENV_VERSION"]),
+        PATIENCE,
+    )
+}
+
+fn version_in(output: &str, path: &Path) -> Result<Version> {
+    Version::find_in(output).ok_or_else(|| {
+        Error::failed(format!("{} does not tell its version", path.display()), "check the path")
+    })
+}
+
+fn compilers_on_path() -> Vec<InstalledCompiler> {
+    let families = [("gcc", "g++", CompilerFamily::Gcc), ("clang", "clang++", CompilerFamily::Clang)];
+    let defaults = families
+        .iter()
+        .filter(|(_, cxx, _)| which(cxx).is_some())
+        .filter_map(|(cc, ..)| compiler(&which(cc)?).ok());
+    // The number in the name saves running each of these.
+    let numbered = families.iter().flat_map(|&(cc, cxx, family)| {
+        let numbers =
+            (5..=30).rev().map(|major| major.to_string()).chain(["4.9".to_owned(), "4.8".to_owned()]);
+        numbers.filter_map(move |number| {
+            which(&format!("{cxx}-{number}"))?;
+            let path = which(&format!("{cc}-{number}"))?.canonicalize().ok()?;
+            Some(InstalledCompiler { family, program: Program { path, version: number.parse().ok()? } })
+        })
+    });
+    defaults.chain(numbered).collect()
+}
+
+fn compiler(path: &Path) -> Result<InstalledCompiler> {
+    let path = fs_err::canonicalize(path)?;
+    let output = ask(Command::new(&path).arg("--version"))?;
+    let family = if output.contains("clang version") { CompilerFamily::Clang } else { CompilerFamily::Gcc };
+    // The vendor's own version comes first, in brackets.
+    let version = version_in(&regex!(r"^\S+|\([^)]*\)").replace_all(&output, ""), &path)?;
+    Ok(InstalledCompiler { family, program: Program { path, version } })
+}
+
+/// Asks the interpreter where it is, since `path` may be a shim.
+fn python(path: &Path) -> Result<Program> {
+    let script = "import sys; print('%d.%d.%d %s' % (sys.version_info[:3] + (sys.executable,)))";
+    let output = ask(Command::new(path).args(["-E", "-c", script]))?;
+    let (version, executable) =
+        output.lines().last().and_then(|line| line.split_once(' ')).unwrap_or_default();
+    Ok(Program { version: version_in(version, path)?, path: executable.into() })
+}
+
+/// An old Bazel starts Java to tell its version, so the answer is kept until the file changes.
+/// `pin` is the version that a Bazelisk runs.
+fn bazel(path: &Path, pin: &Version, home: &Home) -> Result<Program> {
+    let file = fs_err::metadata(path)?;
+    let note = home.probes().join(digest::short(&(path, file.len(), file.mtime(), file.mtime_nsec(), pin)));
+    let output = fs_err::read_to_string(&note).or_else(|_| -> Result<_> {
+        let bazel = Command::new(path).dir("/").env("USE_BAZEL_VERSION", pin.to_string());
+        let output =
+            ask(bazel.clone().arg("--version")).or_else(|_| ask(bazel.args(["--batch", "version"])))?;
+        store::write(&note, &output)?;
+        Ok(output)
+    })?;
+    let label = regex!(r"(?m)^(?:bazel|Build label:) .*").find(&output).map_or("", |line| line.as_str());
+    Ok(Program { path: path.to_owned(), version: version_in(label, path)? })
+}
+
+/// Changes whenever the compiler, its back end, its binutils or the C library does.
+pub fn compiler_fingerprint(compiler: &Path) -> Result<String> {
+    let run = |argument: &str| ask(Command::new(compiler).arg(argument));
+    let size_of = |part: &str| {
+        let name = run(&format!("-print-prog-name={part}")).ok()?;
+        let path =
+            Some(PathBuf::from(name.trim())).filter(|path| path.is_absolute()).or_else(|| which(part))?;
+        Some(path.metadata().ok()?.len())
+    };
+    let parts = ["cc1plus", "as", "ld"].map(size_of);
+    Ok(digest::of_json(&(digest::of_file(compiler)?, run("--version")?, parts, super::machine::glibc())))
+}

@@ -1,0 +1,140 @@
+//! The one place that starts a child process.
+//!
+//! A child writes straight into the log file, which is then followed: its output is never held in
+//! memory, and a daemon that keeps the file open cannot block us.
+
+mod command;
+mod log;
+pub mod signals;
+
+use std::io::PipeReader;
+use std::os::unix::process::CommandExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal};
+
+pub use command::{Command, Env, SYSTEM_PATH, quote};
+pub use log::Log;
+
+use crate::error::{Error, Result};
+
+const POLL: Duration = Duration::from_millis(40);
+/// How long a child may take to stop by itself before it is killed.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Follows a child's output, and may stop it by returning an error.
+pub trait Watcher {
+    /// Called several times a second with what was written since, which may be nothing.
+    fn output(&mut self, bytes: &[u8]) -> Result<()>;
+
+    /// The child's standard input; by default it has none.
+    fn input(&mut self) -> Option<PipeReader> {
+        None
+    }
+}
+
+impl Watcher for () {
+    fn output(&mut self, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Runs `command` to its end. No process of its group is left behind.
+pub fn run(command: &Command, log: &Log, watcher: &mut dyn Watcher) -> Result<ExitStatus> {
+    signals::check()?;
+    log.line(&format!("$ {command}"))?;
+    let mut output = log.follow()?;
+    let expression = command.expression().stderr_to_stdout().stdout_file(log.handle()?);
+    let child = Child::start(
+        command,
+        &match watcher.input() {
+            Some(input) => expression.stdin_file(input),
+            None => expression.stdin_null(),
+        },
+    )?;
+    loop {
+        let status = child.0.wait_timeout(POLL)?.map(|finished| finished.status);
+        signals::check()?;
+        output.drain(|bytes| watcher.output(bytes))?;
+        if let Some(status) = status {
+            return Ok(status);
+        }
+    }
+}
+
+/// Runs `command`, and fails with the end of its output unless it succeeds.
+pub fn run_checked(command: &Command, log: &Log) -> Result<()> {
+    let status = run(command, log, &mut ())?;
+    if status.success() { Ok(()) } else { Err(failure(command, status, log)) }
+}
+
+/// The error for a command that ended badly.
+pub fn failure(command: &Command, status: ExitStatus, log: &Log) -> Error {
+    Error::Failed {
+        message: format!("`{}` failed ({status}):\n{}", command.program_name(), log.last_lines()),
+        help: None,
+    }
+}
+
+/// What a short-lived tool prints on both streams, if it succeeds within `limit`.
+pub fn capture(command: &Command, limit: Duration) -> Result<String> {
+    let child =
+        Child::start(command, &command.expression().stdin_null().stderr_to_stdout().stdout_capture())?;
+    let name = command.program_name();
+    let deadline = Instant::now() + limit;
+    while Instant::now() < deadline {
+        if let Some(finished) = child.0.wait_timeout(POLL)? {
+            let text = String::from_utf8_lossy(&finished.stdout).into_owned();
+            return if finished.status.success() {
+                Ok(text)
+            } else {
+                Err(Error::Failed {
+                    message: format!("`{name}` failed ({}): {}", finished.status, text.trim()),
+                    help: None,
+                })
+            };
+        }
+    }
+    Err(Error::Failed { message: format!("`{name}` did not finish in {} s", limit.as_secs()), help: None })
+}
+
+/// A running process group, which is stopped when this is dropped.
+struct Child(duct::Handle);
+
+impl Child {
+    fn start(command: &Command, expression: &duct::Expression) -> Result<Self> {
+        let isolated = expression.unchecked().before_spawn(|child| {
+            child.process_group(0);
+            // SAFETY: the hook makes one system call and allocates nothing.
+            unsafe {
+                child.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?))
+            };
+            Ok(())
+        });
+        isolated.start().map(Self).map_err(|error| {
+            Error::failed(
+                format!("cannot run `{}`: {error}", command.argv[0]),
+                "check that it exists and is executable",
+            )
+        })
+    }
+
+    fn signal(&self, signal: Signal) {
+        for group in self.0.pids().into_iter().filter_map(|pid| Pid::from_raw(pid as i32)) {
+            // The group is usually gone already.
+            let _ = rustix::process::kill_process_group(group, signal);
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if matches!(self.0.try_wait(), Ok(None)) {
+            self.signal(Signal::TERM);
+            let _ = self.0.wait_timeout(GRACE);
+        }
+        self.signal(Signal::KILL);
+        let _ = self.0.wait_timeout(GRACE);
+    }
+}

@@ -1,0 +1,192 @@
+//! TOML as it was written: every value remembers its place, and a number keeps its spelling, so
+//! that `3.10` is never 3.1.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::error::{Origin, Parsed, Text};
+use crate::location::Location;
+use crate::values::{Invalid, regex};
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub value: Value,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    /// A string or a number.
+    Text(String),
+    Bool(bool),
+    List(Vec<Node>),
+    Table(Table),
+}
+
+pub type Table = BTreeMap<String, Entry>;
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub key: Origin,
+    pub node: Node,
+}
+
+impl Node {
+    /// Parses a whole file into a table.
+    pub fn parse(text: Text) -> Parsed<Self> {
+        let text = Arc::new(text);
+        let table = DeTable::parse(&text.content).map_err(|error| {
+            let origin = Origin { text: Arc::clone(&text), span: error.span().unwrap_or(0..0) };
+            origin.error(
+                format!("this is not valid TOML: {}", error.message()),
+                syntax_help(&origin, error.message()),
+            )
+        })?;
+        Ok(Self::convert(&text, Spanned::new(0..0, DeValue::Table(table.into_inner()))))
+    }
+
+    fn convert(text: &Arc<Text>, value: Spanned<DeValue>) -> Self {
+        let at = |span| Origin { text: Arc::clone(text), span };
+        let origin = at(value.span());
+        let value = match value.into_inner() {
+            DeValue::String(string) => Value::Text(string.into_owned()),
+            DeValue::Boolean(flag) => Value::Bool(flag),
+            DeValue::Array(items) => {
+                Value::List(items.into_iter().map(|item| Self::convert(text, item)).collect())
+            }
+            DeValue::Table(table) => Value::Table(
+                table
+                    .into_iter()
+                    .map(|(key, value)| {
+                        (
+                            key.get_ref().to_string(),
+                            Entry { key: at(key.span()), node: Self::convert(text, value) },
+                        )
+                    })
+                    .collect(),
+            ),
+            _ => Value::Text(text.content[origin.span.clone()].to_owned()),
+        };
+        Self { value, origin }
+    }
+
+    /// The value of `key`, if this is a table that has it.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        match &self.value {
+            Value::Table(table) => table.get(key).map(|entry| &entry.node),
+            _ => None,
+        }
+    }
+
+    /// The value at a dotted path.
+    pub fn at(&self, path: &str) -> Option<&Self> {
+        path.split('.').try_fold(self, Self::get)
+    }
+
+    pub fn table(&self) -> Parsed<&Table> {
+        match &self.value {
+            Value::Table(table) => Ok(table),
+            _ => Err(self.origin.error(
+                "expected a table",
+                "write `[name]` on a line of its own with the keys below it, or `name = { key = \"value\" }`",
+            )),
+        }
+    }
+
+    /// A single line of text.
+    pub fn text(&self) -> Parsed<&str> {
+        match &self.value {
+            Value::Text(text) if text.contains(char::is_control) => Err(self.origin.error(
+                "this value holds a line break or another control character",
+                "keep it on one line; in double quotes, write a backslash as \\\\",
+            )),
+            Value::Text(text) => Ok(text),
+            Value::Bool(_) => Err(self
+                .origin
+                .error("expected text, not true or false", "give a value in quotes, or leave the key out")),
+            Value::List(_) => {
+                Err(self.origin.error("expected one value, not a list", "give a single value, without [ ]"))
+            }
+            Value::Table(_) => {
+                Err(self.origin.error("expected a value, not a table", "write `key = \"value\"`"))
+            }
+        }
+    }
+
+    /// Text that must not be empty, without the spaces around it.
+    pub fn word(&self) -> Parsed<&str> {
+        Some(self.text()?.trim())
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| self.origin.error("this value is empty", "give a value, or leave the key out"))
+    }
+
+    pub fn parsed<T: FromStr<Err = Invalid>>(&self) -> Parsed<T> {
+        self.word()?.parse().map_err(|invalid| self.origin.invalid(invalid))
+    }
+
+    pub fn flag(&self) -> Parsed<bool> {
+        match &self.value {
+            Value::Bool(flag) => Ok(*flag),
+            _ => yes_or_no(self.text()?)
+                .ok_or_else(|| self.origin.error("expected true or false", "write `true` or `false`")),
+        }
+    }
+
+    /// The path that this names, relative to the file that it is written in.
+    pub fn location(&self) -> Parsed<Location> {
+        Ok(self.origin.text.location.sibling(self.word()?))
+    }
+
+    /// The items of a list. A single value counts as a list of one.
+    pub fn items(&self) -> &[Self] {
+        match &self.value {
+            Value::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// The items of a list, with each also split at `separators`: `"7.0,8.6"` is two.
+    pub fn split(&self, separators: &[char]) -> Parsed<Vec<Self>> {
+        let mut pieces = Vec::new();
+        for item in self.items() {
+            let words = item.text()?.split(separators).map(str::trim).filter(|word| !word.is_empty());
+            pieces.extend(
+                words.map(|word| Self { value: Value::Text(word.to_owned()), origin: item.origin.clone() }),
+            );
+        }
+        Ok(pieces)
+    }
+}
+
+/// The ways in which people write yes and no.
+pub fn yes_or_no(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "y" | "yes" | "true" | "on" => Some(true),
+        "0" | "n" | "no" | "false" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// The likeliest way to mend a line that TOML rejects.
+fn syntax_help(origin: &Origin, message: &str) -> String {
+    let content = &origin.text.content;
+    let start = content[..origin.span.start].rfind('\n').map_or(0, |newline| newline + 1);
+    let line = content[start..].lines().next().unwrap_or_default();
+    if line.contains(['“', '”', '‘', '’']) {
+        return "use straight quotes (\"), not curly ones".to_owned();
+    }
+    if line.contains('\u{a0}') {
+        return "replace the no-break space on this line with an ordinary one".to_owned();
+    }
+    if message.contains("duplicate") {
+        return "give each key and each [table] once".to_owned();
+    }
+    match regex!(r#"^\s*([\w.-]+)\s*[=:]\s*"?([^"'\[{#\s][^"'#]*?)"?\s*(#.*)?$"#).captures(line) {
+        Some(found) => format!("write it as `{} = \"{}\"`", &found[1], found[2].replace('\\', "\\\\")),
+        None => "each line is `[table]`, `key = \"text\"` or `key = [\"a\", \"b\"]`; check its quotes and brackets".to_owned(),
+    }
+}

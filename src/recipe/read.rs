@@ -1,0 +1,398 @@
+//! Turns the merged document into a [`Recipe`], one table at a time.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::document::{Node, Table, Value, yes_or_no};
+use super::error::Parsed;
+use super::source::{UPSTREAM, commit_id, url_or_path};
+use super::{
+    Bazel, Cuda, FILE_ROOTS, GpuTest, Recipe, Repository, Source, Test, Tool, Toolchain, WheelNaming,
+};
+use crate::error::{Error, Result};
+use crate::knowledge::cpus::Cpu;
+use crate::knowledge::cuda::Generation;
+use crate::knowledge::packages::Package;
+use crate::knowledge::questions::Question;
+use crate::knowledge::releases::Release;
+use crate::location::{Location, stays_inside};
+use crate::patch::Patch;
+use crate::process::Env;
+use crate::values::{Arch, Invalid, Version, regex};
+
+pub fn recipe(name: String, root: &Node) -> Result<Recipe> {
+    let version = optional(root, "tensorflow.version", tensorflow_version)?;
+    let (arch, cpu) = processor(root)?;
+    let package = optional(root, "tensorflow.package", |node| {
+        Package::named(node.word()?).map_err(|invalid| node.origin.invalid(invalid))
+    })?;
+    Ok(Recipe {
+        name,
+        source: source(root, version.as_ref())?,
+        version,
+        package: package.unwrap_or_else(Package::full),
+        patches: list(root, "tensorflow.patches", &[','], |node| Ok(node.clone()))?
+            .iter()
+            .map(patch)
+            .collect::<Result<_>>()?,
+        skip_fixes: list(root, "tensorflow.skip_fixes", &[',', ' '], fix_name)?,
+        arch,
+        cpu,
+        python: optional(root, "target.python", python_version)?,
+        cuda: root.get("cuda").filter(|node| !is_removed(node)).map(cuda).transpose()?,
+        toolchain: toolchain(root)?,
+        wheel: wheel(root)?,
+        configure: variables(root, "configure", answer)?,
+        env: variables(root, "env", |_, node| variable(node))?,
+        bazel: bazel(root)?,
+        test: Test {
+            script: optional(root, "test.script", existing_file)?,
+            gpu: optional(root, "test.gpu", gpu_test)?.unwrap_or_default(),
+        },
+    })
+}
+
+fn optional<T>(root: &Node, path: &str, read: impl FnOnce(&Node) -> Parsed<T>) -> Parsed<Option<T>> {
+    root.at(path).map(read).transpose()
+}
+
+fn list<T>(
+    root: &Node,
+    path: &str,
+    separators: &[char],
+    read: impl Fn(&Node) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
+    root.at(path).map_or(Ok(Vec::new()), |node| node.split(separators)?.iter().map(read).collect())
+}
+
+/// The entries of a table that may be absent or removed.
+fn entries<'a>(root: &'a Node, path: &str) -> Parsed<&'a Table> {
+    static EMPTY: Table = Table::new();
+    root.at(path).filter(|node| !is_removed(node)).map_or(Ok(&EMPTY), Node::table)
+}
+
+fn is_removed(node: &Node) -> bool {
+    matches!(node.value, Value::Bool(false))
+}
+
+/// Text that must match `pattern`.
+fn shaped(node: &Node, pattern: &regex::Regex, what: &str, example: &str) -> Parsed<String> {
+    let text = node.word()?;
+    if pattern.is_match(text) {
+        Ok(text.to_owned())
+    } else {
+        Err(node.origin.error(format!("`{text}` is not {what}"), format!("write it like {example}")))
+    }
+}
+
+fn tensorflow_version(node: &Node) -> Parsed<Version> {
+    let version: Version = node.parsed().map_err(|mut error| {
+        error.help = format!("{}; a branch such as master goes in `ref`", error.help);
+        error
+    })?;
+    Release::complete(&version).map_err(|invalid| node.origin.invalid(invalid))
+}
+
+fn python_version(node: &Node) -> Parsed<Version> {
+    let text = node.word()?.to_lowercase();
+    let tag = regex!(r"^(?:cp|py)([23])([0-9]+)$").replace(&text, "$1.$2");
+    let version = tag
+        .trim_start_matches("python")
+        .parse::<Version>()
+        .map_err(|invalid| node.origin.invalid(invalid))?;
+    if version.precision() < 2 {
+        return Err(node.origin.error(
+            format!("Python {version} needs a minor version"),
+            "write it like \"3.11\", or leave the key out for the newest that fits",
+        ));
+    }
+    Ok(version)
+}
+
+fn source(root: &Node, version: Option<&Version>) -> Parsed<Source> {
+    if let Some(source) = root.at("tensorflow.source") {
+        if let Some(other) = ["git", "ref", "commit"].iter().find_map(|key| root.at("tensorflow")?.get(key)) {
+            return Err(other.origin.error(
+                "`source` already says where the tree comes from",
+                "keep either `source`, or `git`, `ref` and `commit`",
+            ));
+        }
+        return Source::read(source);
+    }
+    let commit = optional(root, "tensorflow.commit", commit_id)?;
+    let reference = optional(root, "tensorflow.ref", |node| Ok(node.word()?.to_owned()))?;
+    let reference =
+        reference.or_else(|| version.map(Version::tag)).or_else(|| commit.clone()).ok_or_else(|| {
+            let origin = &root.get("tensorflow").unwrap_or(root).origin;
+            origin.error(
+                "the recipe does not say which TensorFlow to build",
+                "under [tensorflow], add `version = \"2.14.1\"` or `ref = \"master\"`",
+            )
+        })?;
+    let git = optional(root, "tensorflow.git", url_or_path)?.unwrap_or_else(|| UPSTREAM.to_owned());
+    Ok(Source::Git { git, reference, commit })
+}
+
+fn patch(node: &Node) -> Result<Patch> {
+    let (name, file) = (node.word()?, node.location()?);
+    let shipped = Location::shipped_files("patches");
+    let location = if file.is_file() { Some(&file) } else { shipped.get(name) };
+    let location = location.ok_or_else(|| {
+        let near = Invalid::unknown("patch", name, shipped.keys().copied());
+        node.origin.error(format!("`{name}` is neither a built-in patch nor a file ({file})"), near.help)
+    })?;
+    Patch::load(location).map_err(|error| match error {
+        Error::Usage(invalid) => node.origin.invalid(invalid).into(),
+        other => other,
+    })
+}
+
+fn fix_name(node: &Node) -> Parsed<String> {
+    let (name, shipped) = (node.word()?, Location::shipped_files("patches"));
+    if shipped.contains_key(name) {
+        Ok(name.to_owned())
+    } else {
+        Err(node.origin.invalid(Invalid::unknown("fix", name, shipped.into_keys())))
+    }
+}
+
+/// The architecture and the CPU. A CPU alone implies its architecture.
+fn processor(root: &Node) -> Parsed<(Arch, Option<&'static Cpu>)> {
+    let arch = optional(root, "target.arch", Node::parsed::<Arch>)?;
+    let Some(node) = root.at("target.cpu") else { return Ok((arch.unwrap_or(Arch::HOST), None)) };
+    let cpu = Cpu::named(node.word()?, arch.unwrap_or(Arch::HOST))
+        .map_err(|invalid| node.origin.invalid(invalid))?;
+    Ok((arch.unwrap_or(cpu.arch), Some(cpu)))
+}
+
+fn cuda(table: &Node) -> Parsed<Cuda> {
+    let path = |key| optional(table, key, |node| Ok(node.location()?.path().to_owned()));
+    let card = |node: &Node| {
+        let generation = Generation::of_card(node.word()?).map_err(|invalid| node.origin.invalid(invalid))?;
+        Ok((node.word()?.to_owned(), generation.capability))
+    };
+    Ok(Cuda {
+        version: optional(table, "version", Node::parsed)?,
+        cudnn: optional(table, "cudnn", Node::parsed)?,
+        nccl: optional(table, "nccl", Node::parsed)?,
+        tensorrt: optional(table, "tensorrt", Node::parsed)?,
+        path: path("path")?,
+        cudnn_path: path("cudnn_path")?,
+        capabilities: list(table, "capabilities", &[',', ';', ' '], Node::parsed)?,
+        gpus: list(table, "gpus", &[','], card)?,
+    })
+}
+
+fn toolchain(root: &Node) -> Parsed<Toolchain> {
+    let version = |path| {
+        optional(root, path, |node| match tool(node)? {
+            Tool::Hermetic => Err(node
+                .origin
+                .error("only the compiler can be `hermetic`", "write a version, \"system\" or a path")),
+            other => Ok(other),
+        })
+    };
+    let requirement = |node: &Node| {
+        shaped(
+            node,
+            regex!(r"^[A-Za-z0-9][\w.-]*\s*([\[<>=!~;@(].*)?$"),
+            "a Python requirement",
+            "\"numpy==1.26.4\"",
+        )
+    };
+    Ok(Toolchain {
+        bazel: version("toolchain.bazel")?,
+        compiler: optional(root, "toolchain.compiler", tool)?,
+        python: version("toolchain.python")?,
+        jdk: version("toolchain.jdk")?,
+        patchelf: version("toolchain.patchelf")?,
+        requirements: list(root, "toolchain.requirements", &[], requirement)?,
+    })
+}
+
+fn tool<Name: FromStr<Err = Invalid>>(node: &Node) -> Parsed<Tool<Name>> {
+    Ok(match node.word()?.to_lowercase().as_str() {
+        "system" => Tool::System,
+        "hermetic" => Tool::Hermetic,
+        path if path.contains('/') => Tool::Path(node.location()?.path().to_owned()),
+        _ => Tool::Named(node.parsed().map_err(|mut error| {
+            if !error.help.contains("system") {
+                error.help = "write a version, \"system\" for the one on your PATH, or a path".to_owned();
+            }
+            error
+        })?),
+    })
+}
+
+fn wheel(root: &Node) -> Parsed<WheelNaming> {
+    let field =
+        |path, pattern, what, example| optional(root, path, |node| shaped(node, pattern, what, example));
+    Ok(WheelNaming {
+        name: field(
+            "wheel.name",
+            regex!(r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$"),
+            "a package name",
+            "\"tensorflow-gpu\"",
+        )?,
+        suffix: field(
+            "wheel.suffix",
+            regex!(r"^[-.]?(a|b|rc|post|dev)[0-9]+$"),
+            "a version suffix",
+            "\"rc1\", \".post1\" or \".dev20240131\"",
+        )?
+        .map(|suffix| {
+            regex!(r"^(post|dev)").replace(suffix.trim_start_matches(['-', '.']), ".$1").into_owned()
+        }),
+        local: field(
+            "wheel.local",
+            regex!(r"^\+?[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$"),
+            "a local version",
+            "\"cuda118\"",
+        )?
+        .map(|local| local.trim_start_matches('+').to_lowercase().replace(['-', '_'], ".")),
+        platform: field(
+            "wheel.platform",
+            regex!(r"^manylinux(1|2010|2014|_2_[0-9]+)?$"),
+            "a manylinux tag",
+            "\"manylinux2014\", \"manylinux_2_28\", or \"manylinux\" for the oldest that fits",
+        )?,
+    })
+}
+
+fn variables(root: &Node, path: &str, read: impl Fn(&str, &Node) -> Parsed<String>) -> Parsed<Env> {
+    let mut variables = Env::new();
+    for (name, entry) in entries(root, path)? {
+        if !regex!(r"^[A-Za-z_][A-Za-z0-9_]*$").is_match(name) {
+            return Err(entry.key.error(
+                format!("`{name}` is not the name of a variable"),
+                "use letters, digits and underscores",
+            ));
+        }
+        variables.insert(name.clone(), read(name, &entry.node)?);
+    }
+    Ok(variables)
+}
+
+fn variable(node: &Node) -> Parsed<String> {
+    match node.value {
+        Value::Bool(flag) => Ok(u8::from(flag).to_string()),
+        _ => Ok(node.text()?.to_owned()),
+    }
+}
+
+/// Old `configure` scripts take only 0 and 1 for yes and no, and none quotes what it writes.
+fn answer(name: &str, node: &Node) -> Parsed<String> {
+    let text = variable(node)?;
+    if text.contains(['"', '\\']) {
+        return Err(node.origin.error(
+            "`configure` would write this quote or backslash into Bazel's rc file unescaped",
+            "pass such a value through `bazel.flags` or [env]",
+        ));
+    }
+    if !Question::is_yes_or_no(name) {
+        return Ok(text);
+    }
+    let flag = yes_or_no(&text).ok_or_else(|| {
+        node.origin.error(format!("{name} is a yes-or-no question"), "write `true` or `false`")
+    })?;
+    Ok(u8::from(flag).to_string())
+}
+
+fn bazel(root: &Node) -> Parsed<Bazel> {
+    let target = |node: &Node| {
+        shaped(node, regex!(r"^(@[\w.-]*)?//\S*$"), "a Bazel label", "\"//tensorflow:libtensorflow.so\"")
+    };
+    let mut repositories = BTreeMap::new();
+    for (name, entry) in
+        entries(root, "bazel.repositories")?.iter().filter(|(_, entry)| !is_removed(&entry.node))
+    {
+        if !regex!(r"^[A-Za-z][\w.+~-]*$").is_match(name) {
+            return Err(entry.key.error(
+                format!("`{name}` is not the name of a repository"),
+                "give Bazel's name for it, without the @",
+            ));
+        }
+        repositories.insert(name.clone(), repository(&entry.node)?);
+    }
+    Ok(Bazel {
+        flags: optional(root, "bazel.flags", flags)?.unwrap_or_default(),
+        targets: list(root, "bazel.targets", &[' '], target)?,
+        downloads: optional(root, "bazel.downloads", Node::flag)?.unwrap_or(true),
+        repositories,
+    })
+}
+
+/// Flags as a list or as one line. `--define x=y` and `-c opt` are two arguments either way.
+fn flags(node: &Node) -> Parsed<Vec<String>> {
+    let mut flags = Vec::new();
+    for item in node.items() {
+        let text = item.word()?;
+        let is_line = !matches!(node.value, Value::List(_)) || regex!(r"^-[\w-]+ ").is_match(text);
+        let words = if is_line { shlex::split(text) } else { Some(vec![text.to_owned()]) };
+        flags.extend(words.ok_or_else(|| {
+            item.origin
+                .error("a quote in these flags is not closed", "close it, or write the flags as a list")
+        })?);
+    }
+    match flags.first() {
+        Some(first) if !first.starts_with('-') => Err(node.origin.error(
+            format!("`{first}` is not a flag"),
+            "flags start with `--`; labels go in `bazel.targets`",
+        )),
+        _ => Ok(flags),
+    }
+}
+
+fn repository(table: &Node) -> Parsed<Repository> {
+    let overlay = |node: &Node| {
+        let folder = node.location()?;
+        folder
+            .files()
+            .map_err(|error| node.origin.error(error.to_string(), "give a folder, relative to the recipe"))?;
+        Ok(folder)
+    };
+    let mut files = BTreeMap::new();
+    for (place, entry) in entries(table, "files")? {
+        if !stays_inside(Path::new(place)) {
+            return Err(entry
+                .key
+                .error(format!("`{place}` is outside the repository"), "give a relative path without `..`"));
+        }
+        let from = entry.node.word()?;
+        if !FILE_ROOTS.iter().any(|root| from.starts_with(root)) {
+            return Err(entry.node.origin.error(
+                format!("`{from}` must start with one of {}", FILE_ROOTS.join(", ")),
+                "files of your own go in an `overlay` folder",
+            ));
+        }
+        files.insert(PathBuf::from(place), from.to_owned());
+    }
+    Ok(Repository {
+        source: table.get("source").filter(|node| !is_removed(node)).map(Source::read).transpose()?,
+        folder: optional(table, "folder", |node| Ok(node.word()?.into()))?,
+        overlay: optional(table, "overlay", overlay)?,
+        files,
+    })
+}
+
+fn existing_file(node: &Node) -> Parsed<Location> {
+    let file = node.location()?;
+    if file.is_file() {
+        Ok(file)
+    } else {
+        Err(node.origin.error(
+            format!("there is no file {file}"),
+            "give the path of a Python script, relative to the recipe",
+        ))
+    }
+}
+
+fn gpu_test(node: &Node) -> Parsed<GpuTest> {
+    match variable(node)?.to_lowercase().as_str() {
+        "required" | "1" => Ok(GpuTest::Required),
+        "auto" => Ok(GpuTest::Auto),
+        "skip" | "0" => Ok(GpuTest::Skip),
+        other => Err(node.origin.invalid(Invalid::unknown("GPU test", other, ["required", "auto", "skip"]))),
+    }
+}

@@ -1,0 +1,178 @@
+//! Recipe + knowledge + the facts at hand -> a complete description of the build, and findings.
+//!
+//! Pure: where the tree or the machine is unknown, it assumes, and says so.
+
+mod checks;
+mod cuda;
+mod describe;
+mod toolchain;
+
+pub use cuda::{Cuda, CudaOrigin};
+pub use toolchain::{Bazel, Compiler, CompilerOrigin, Provided, Python, Tools};
+
+use crate::finding::{Finding, Level};
+use crate::knowledge::condition::Situation;
+use crate::knowledge::cpus::Cpu;
+use crate::knowledge::eras::Trait;
+use crate::knowledge::packages::WheelTarget;
+use crate::knowledge::releases::Release;
+use crate::patch::Patch;
+use crate::probe::machine::Machine;
+use crate::probe::tree::Tree;
+use crate::recipe::{Recipe, Source};
+use crate::values::{Arch, Version};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Facts<'a> {
+    /// The architecture that tfbuild runs on.
+    pub host: Arch,
+    pub machine: Option<&'a Machine>,
+    pub tree: Option<&'a Tree>,
+}
+
+/// A recipe with every default decided.
+#[derive(Debug)]
+pub struct Build<'a> {
+    pub recipe: &'a Recipe,
+    pub situation: Situation<'a>,
+    pub release: &'static Release,
+    pub target: &'static WheelTarget,
+    pub cpu: &'static Cpu,
+    /// Whether it is compiled on another architecture than it runs on.
+    pub cross: bool,
+    pub cuda: Option<Cuda>,
+    pub tools: Tools,
+    /// The known fixes, then the recipe's own patches.
+    pub patches: Vec<&'a Patch>,
+    pub notes: Notes,
+}
+
+#[derive(Debug, Default)]
+pub struct Notes {
+    /// Most serious first.
+    pub findings: Vec<Finding>,
+    pub assumptions: Vec<String>,
+}
+
+impl Notes {
+    fn find(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    fn assume(&mut self, assumption: impl Into<String>) {
+        self.assumptions.push(assumption.into());
+    }
+}
+
+impl Build<'_> {
+    pub fn version(&self) -> &Version {
+        &self.situation.tensorflow
+    }
+
+    pub fn has(&self, wanted: Trait) -> bool {
+        self.situation.has(wanted)
+    }
+
+    /// The compiler flag for the recipe's CPU.
+    pub fn cpu_flag(&self) -> &str {
+        self.cpu.flag(self.tools.compiler.gcc_version())
+    }
+}
+
+pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
+    let mut notes = Notes::default();
+    let version = version(recipe, facts.tree, &mut notes);
+    let release = Release::nearest(&version);
+    let mut situation = Situation {
+        tensorflow: version,
+        package: &recipe.package.name,
+        arch: recipe.arch,
+        tree: facts.tree,
+        glibc: facts.machine.and_then(|machine| machine.glibc.clone()),
+        python: None,
+        compiler: None,
+        compiler_version: None,
+        cuda: None,
+        cudnn: None,
+        capabilities: Vec::new(),
+    };
+    if facts.machine.is_none() {
+        notes.assume(format!("The builder is a {} machine with GCC and git. Fixes that depend on its compiler and glibc are added there.", recipe.arch));
+    }
+    let cuda = recipe
+        .cuda
+        .as_ref()
+        .map(|asked| cuda::resolve(asked, release, &situation, facts.machine, &mut notes));
+    if let Some(cuda) = &cuda {
+        situation.cuda = Some(cuda.version.clone());
+        situation.cudnn = Some(cuda.cudnn.clone());
+        situation.capabilities = cuda.capabilities.iter().map(|target| target.capability).collect();
+    }
+    let cross = recipe.arch != facts.host && !recipe.package.runs_own_code;
+    let tools = toolchain::resolve(recipe, release, cross, &mut situation, facts.machine, &mut notes);
+    let mut build = Build {
+        recipe,
+        release,
+        target: recipe.package.target(&situation.tensorflow, facts.tree),
+        cpu: recipe.cpu.unwrap_or_else(|| situation.default_cpu()),
+        cross,
+        cuda,
+        tools,
+        patches: patches(recipe, &situation, &mut notes),
+        situation,
+        notes,
+    };
+    let findings = checks::all(&build);
+    build.notes.findings.extend(findings);
+    build.notes.findings.sort_by_key(|finding| finding.level);
+    build
+}
+
+fn version(recipe: &Recipe, tree: Option<&Tree>, notes: &mut Notes) -> Version {
+    if tree.is_none() {
+        notes.assume("The tree is as the tables describe its release. `build` reads the real one, and its Bazel version, questions and targets win.");
+    }
+    if let Some(found) = tree.and_then(Tree::version) {
+        if let Some(asked) = recipe.version.as_ref().filter(|asked| asked.cut(3) != found.cut(3)) {
+            notes.find(
+                Finding::warning(
+                    "version-differs",
+                    format!("the recipe says TensorFlow {asked}, but the tree is {found}"),
+                )
+                .help("the tree counts; correct or remove `tensorflow.version`"),
+            );
+        }
+        return found;
+    }
+    recipe.version.clone().unwrap_or_else(|| {
+        let name = match &recipe.source {
+            Source::Git { reference: name, .. } | Source::Debian { file: name, .. } => name,
+            Source::Archive { .. } | Source::Folder { .. } => "",
+        };
+        let named = Version::find_in(name).and_then(|version| Release::complete(&version).ok());
+        let guess = named.unwrap_or_else(|| Release::newest().latest.clone());
+        notes.assume(format!("The source is built like TensorFlow {guess}."));
+        guess
+    })
+}
+
+fn patches<'a>(recipe: &'a Recipe, situation: &Situation, notes: &mut Notes) -> Vec<&'a Patch> {
+    let is_asked = |fix: &Patch| recipe.patches.iter().any(|patch| patch.name == fix.name);
+    let applies = |fix: &&Patch| {
+        fix.contents.when.as_ref().is_some_and(|when| when.holds(situation))
+            && !recipe.skip_fixes.contains(&fix.name)
+            && !is_asked(fix)
+    };
+    let mut patches = Vec::new();
+    for fix in Patch::known_fixes().iter().filter(applies) {
+        if let Some(advice) = &fix.contents.advice {
+            notes.find(Finding::warning(&fix.name, fix.reason()).help(advice));
+        } else {
+            let undo = format!("`tensorflow.skip_fixes = [\"{}\"]` turns this fix off", fix.name);
+            notes.find(Finding::new(Level::Fixed, &fix.name, fix.reason()).help(undo));
+            patches.push(fix);
+        }
+    }
+    patches.extend(&recipe.patches);
+    patches
+}

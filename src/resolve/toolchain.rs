@@ -1,0 +1,323 @@
+//! Decides which Bazel, compiler and Python build a recipe, and where each comes from.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Notes;
+use crate::finding::Finding;
+use crate::knowledge::condition::{CompilerKind, Situation};
+use crate::knowledge::cuda::Toolkit;
+use crate::knowledge::eras::Trait;
+use crate::knowledge::releases::Release;
+use crate::probe::machine::Machine;
+use crate::probe::tools::{Found, Installed, InstalledCompiler};
+use crate::probe::tree::Tree;
+use crate::recipe::{Recipe, Tool};
+use crate::values::{CompilerFamily, CompilerName, Version, VersionRange};
+use crate::wheel::requirement_name;
+
+/// The GCCs to take from conda-forge when the machine's own does not suit.
+const CONDA_GCCS: std::ops::RangeInclusive<u32> = 7..=14;
+
+#[derive(Debug, Clone)]
+pub struct Tools {
+    pub bazel: Bazel,
+    pub compiler: Compiler,
+    pub python: Python,
+    pub patchelf: Option<Provided>,
+}
+
+/// Where a tool comes from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provided {
+    /// tfbuild gets it, in this version if one is given.
+    Fetched(Option<Version>),
+    Path(PathBuf),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bazel {
+    pub version: Version,
+    /// Set where the user's own is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    /// The versions that may stand in for `version`.
+    pub accepts: VersionRange,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jdk: Option<Provided>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Compiler {
+    pub name: CompilerName,
+    pub origin: CompilerOrigin,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CompilerOrigin {
+    Path(PathBuf),
+    Conda,
+    /// The tree downloads its own. `configure` still wants a GCC, which is at this path.
+    Hermetic(PathBuf),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Python {
+    pub version: Version,
+    /// Set where the user's own is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without_dependencies: Vec<String>,
+}
+
+impl Python {
+    pub fn packages(&self) -> Vec<String> {
+        [&self.requirements[..], &self.without_dependencies].concat()
+    }
+}
+
+impl Compiler {
+    pub fn kind(&self) -> CompilerKind {
+        match self.origin {
+            CompilerOrigin::Hermetic(_) => CompilerKind::Hermetic,
+            _ => self.name.family.into(),
+        }
+    }
+
+    pub fn gcc_version(&self) -> Option<&Version> {
+        self.name.version.as_ref().filter(|_| self.kind() == CompilerKind::Gcc)
+    }
+
+    fn installed(found: &InstalledCompiler) -> Self {
+        let name = CompilerName { family: found.family, version: Some(found.program.version.clone()) };
+        Self { name, origin: CompilerOrigin::Path(found.program.path.clone()) }
+    }
+
+    /// A compiler that cannot be examined from here.
+    fn unseen(path: PathBuf) -> Self {
+        let is_clang = path.file_name().is_some_and(|name| name.to_string_lossy().contains("clang"));
+        let family = if is_clang { CompilerFamily::Clang } else { CompilerFamily::Gcc };
+        Self { name: CompilerName { family, version: None }, origin: CompilerOrigin::Path(path) }
+    }
+}
+
+/// Also records the chosen Python and compiler in `situation`.
+pub fn resolve(
+    recipe: &Recipe,
+    release: &Release,
+    cross: bool,
+    situation: &mut Situation,
+    machine: Option<&Machine>,
+    notes: &mut Notes,
+) -> Tools {
+    let nothing = Installed::default();
+    let installed = machine.map_or(&nothing, |machine| &machine.tools);
+    let compiler = compiler(recipe, release, cross, situation, machine, notes);
+    situation.compiler = Some(compiler.kind());
+    situation.compiler_version.clone_from(&compiler.name.version);
+    let patchelf = provided("patchelf", recipe.toolchain.patchelf.as_ref(), &installed.patchelf, notes);
+    Tools {
+        bazel: bazel(recipe, release, situation.tree, installed, notes),
+        python: python(recipe, release, situation, installed, notes),
+        patchelf: patchelf.or_else(|| situation.has(Trait::NeedsPatchelf).then_some(Provided::Fetched(None))),
+        compiler,
+    }
+}
+
+/// The tool that was found, after reporting one that was looked for in vain.
+fn usable<'a, T>(key: &str, found: &'a Found<T>, notes: &mut Notes) -> Option<&'a T> {
+    let missing = |cause| {
+        let help = format!("correct `toolchain.{key}`, or leave it out and tfbuild gets one");
+        notes.find(Finding::error("tool-missing", format!("toolchain.{key}: {cause}")).help(help));
+    };
+    found.as_ref()?.as_ref().map_err(missing).ok()
+}
+
+/// Where a tool of the machine's own is taken to be when it was not seen.
+fn assumed_path<Name>(
+    key: &str,
+    tool: Option<&Tool<Name>>,
+    usual: &str,
+    notes: &mut Notes,
+) -> Option<PathBuf> {
+    let path = match tool? {
+        Tool::System => PathBuf::from(usual),
+        Tool::Path(path) => path.clone(),
+        Tool::Named(_) | Tool::Hermetic => return None,
+    };
+    notes.assume(format!("The builder's {key} is {}, in a version that the release takes.", path.display()));
+    Some(path)
+}
+
+fn provided(
+    key: &str,
+    tool: Option<&Tool<Version>>,
+    found: &Found<PathBuf>,
+    notes: &mut Notes,
+) -> Option<Provided> {
+    if let Tool::Named(version) = tool? {
+        return Some(Provided::Fetched(Some(version.clone())));
+    }
+    let usual = if key == "jdk" { "/usr/lib/jvm/default-java" } else { "/usr/bin/patchelf" };
+    usable(key, found, notes).cloned().or_else(|| assumed_path(key, tool, usual, notes)).map(Provided::Path)
+}
+
+/// The Bazel that a tree wants, and the range that it can take.
+pub(super) fn bazel_needs(release: &Release, tree: Option<&Tree>) -> (Version, VersionRange) {
+    let limits = tree.and_then(Tree::bazel_limits);
+    let (tested, possible) = (&release.tested.bazel, &release.possible.bazel);
+    let wanted = tree.and_then(Tree::bazel_version).unwrap_or_else(|| match &limits {
+        Some((oldest, range)) if !range.contains(tested) => oldest.clone(),
+        _ => tested.clone(),
+    });
+    let limits = limits.map(|(_, range)| range).unwrap_or_default();
+    // A tree that wants a Bazel outside the table's range is not the tree that the table describes.
+    let range = if possible.contains(&wanted) { limits.and(possible) } else { limits };
+    (wanted, range)
+}
+
+fn bazel(
+    recipe: &Recipe,
+    release: &Release,
+    tree: Option<&Tree>,
+    installed: &Installed,
+    notes: &mut Notes,
+) -> Bazel {
+    let asked = recipe.toolchain.bazel.as_ref();
+    let jdk = provided("jdk", recipe.toolchain.jdk.as_ref(), &installed.jdk, notes);
+    let exactly = |version: &Version, path| Bazel {
+        version: version.clone(),
+        path,
+        accepts: VersionRange::exactly(version),
+        jdk: jdk.clone(),
+    };
+    if let Some(Tool::Named(version)) = asked {
+        let full = Version::new(&[version.major(), version.minor(), 0]);
+        return Bazel {
+            version: if version.precision() < 3 { full } else { version.clone() },
+            ..exactly(version, None)
+        };
+    }
+    if let Some(found) = usable("bazel", &installed.bazel, notes) {
+        return exactly(&found.version, Some(found.path.clone()));
+    }
+    let (wanted, range) = bazel_needs(release, tree);
+    if let Some(path) = assumed_path("bazel", asked, "/usr/bin/bazel", notes) {
+        return exactly(&wanted, Some(path));
+    }
+    // Bazel keeps its flags within a major version; before 1.0 every minor version was a major one.
+    let series = wanted.cut(if wanted.major() == 0 { 2 } else { 1 });
+    Bazel { accepts: VersionRange::between(&wanted, &series).and(&range), ..exactly(&wanted, None) }
+}
+
+/// The oldest and the newest Python that a tree takes.
+pub(super) fn python_limits(release: &Release, tree: Option<&Tree>) -> (Version, Version) {
+    tree.and_then(Tree::pythons).unwrap_or_else(|| release.python.clone())
+}
+
+fn python(
+    recipe: &Recipe,
+    release: &Release,
+    situation: &mut Situation,
+    installed: &Installed,
+    notes: &mut Notes,
+) -> Python {
+    let asked = recipe.toolchain.python.as_ref();
+    let found = usable("python", &installed.python, notes);
+    let path = found
+        .map(|found| found.path.clone())
+        .or_else(|| assumed_path("python", asked, "/usr/bin/python3", notes));
+    let chosen = match asked {
+        Some(Tool::Named(version)) => Some(version),
+        _ => found.map(|found| &found.version),
+    };
+    if let Some((chosen, target)) =
+        chosen.zip(recipe.python.as_ref()).filter(|(chosen, target)| !chosen.agrees_with(target))
+    {
+        notes.find(
+            Finding::error(
+                "wheel-not-supported",
+                format!("the wheel is meant for Python {target}, but `toolchain.python` is {chosen}"),
+            )
+            .help("make `target.python` and `toolchain.python` agree, or leave one out"),
+        );
+    }
+    let version = chosen.filter(|version| version.precision() > 1).or(recipe.python.as_ref()).cloned();
+    let version = version.unwrap_or_else(|| python_limits(release, situation.tree).1);
+    situation.python = Some(version.clone());
+    let own = &recipe.toolchain.requirements;
+    let not_overridden = |requirement: &&String| {
+        !own.iter().any(|each| requirement_name(each) == requirement_name(requirement))
+    };
+    let rules: Vec<_> = situation.requirements().collect();
+    let mut requirements: Vec<_> =
+        rules.iter().flat_map(|rule| &rule.packages).filter(not_overridden).chain(own).cloned().collect();
+    requirements.sort();
+    requirements.dedup();
+    let without_dependencies =
+        rules.iter().flat_map(|rule| &rule.without_dependencies).filter(not_overridden).cloned().collect();
+    Python { version, path, requirements, without_dependencies }
+}
+
+fn compiler(
+    recipe: &Recipe,
+    release: &Release,
+    cross: bool,
+    situation: &Situation,
+    machine: Option<&Machine>,
+    notes: &mut Notes,
+) -> Compiler {
+    const USUAL: &str = "/usr/bin/gcc";
+    let asked = recipe.toolchain.compiler.as_ref();
+    let on_path = machine.map_or(&[][..], |machine| &machine.tools.compilers);
+    let gccs = || on_path.iter().filter(|found| found.family == CompilerFamily::Gcc);
+    let named = |name: &CompilerName| {
+        let fits = |found: &&InstalledCompiler| {
+            found.family == name.family
+                && name.version.as_ref().is_none_or(|version| version.agrees_with(&found.program.version))
+        };
+        on_path.iter().find(fits).map_or_else(
+            || Compiler { name: name.clone(), origin: CompilerOrigin::Conda },
+            Compiler::installed,
+        )
+    };
+    let hermetic = || Compiler {
+        name: CompilerName { family: CompilerFamily::Clang, version: None },
+        origin: CompilerOrigin::Hermetic(gccs().next().map_or(USUAL.into(), |gcc| gcc.program.path.clone())),
+    };
+    if let Some(found) = machine.and_then(|machine| usable("compiler", &machine.tools.compiler, notes)) {
+        return Compiler::installed(found);
+    }
+    if let Some(path) = assumed_path("compiler", asked, USUAL, notes) {
+        return Compiler::unseen(path);
+    }
+    match asked {
+        Some(Tool::Named(name)) => return named(name),
+        Some(_) => return hermetic(),
+        None if cross => {}
+        None if situation.has(Trait::HermeticCompiler) => return hermetic(),
+        None if situation.has(Trait::PrefersClang) => return named(&release.tested.compiler),
+        None => {}
+    }
+    if machine.is_none() {
+        return Compiler::unseen(USUAL.into());
+    }
+    let nvcc_limit =
+        situation.cuda.as_ref().and_then(Toolkit::find).map_or(u32::MAX, |toolkit| toolkit.max_gcc);
+    let suits = |version: &Version| release.possible.gcc.contains(version) && version.major() <= nvcc_limit;
+    let from_conda = || {
+        let version = CONDA_GCCS.map(|major| Version::new(&[major])).rfind(suits)?;
+        Some(named(&CompilerName { family: CompilerFamily::Gcc, version: Some(version) }))
+    };
+    let suitable =
+        gccs().find(|gcc| suits(&gcc.program.version)).map(Compiler::installed).or_else(from_conda);
+    // With nothing suitable, `checks` says what is wrong with the machine's own.
+    suitable
+        .or_else(|| gccs().next().map(Compiler::installed))
+        .unwrap_or_else(|| Compiler::unseen(USUAL.into()))
+}

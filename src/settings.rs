@@ -1,0 +1,126 @@
+//! What belongs to a machine rather than to a build: flags, `TFBUILD_*` variables and the user's
+//! config file, in that order of precedence.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use clap::builder::BoolishValueParser;
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::location::expand_home;
+use crate::probe::machine;
+
+#[derive(Debug, Clone, Default, clap::Args, Deserialize)]
+#[command(next_help_heading = "Machine settings (also in ~/.config/tfbuild/config.toml)")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// Where all state is kept [default: ~/.cache/tfbuild]
+    #[arg(long, env = "TFBUILD_HOME", value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// Where work trees and Bazel's output go [default: in the home, or on a local disk if that is on a network]
+    #[arg(long, env = "TFBUILD_WORK_DIR", value_name = "DIR")]
+    pub work_dir: Option<PathBuf>,
+    /// Compilers to run at once [default: from cores and memory]
+    #[arg(long, short, env = "TFBUILD_JOBS", value_name = "N")]
+    pub jobs: Option<NonZeroU32>,
+    /// Download nothing; use what the home already holds
+    #[arg(long, env = "TFBUILD_OFFLINE", value_parser = BoolishValueParser::new())]
+    pub offline: bool,
+    /// Let this variable through the clean environment
+    #[arg(long, env = "TFBUILD_PASS_ENV", value_name = "NAME", value_delimiter = ',')]
+    pub pass_env: Vec<String>,
+    /// An rc file of your own for Bazel
+    #[arg(long, env = "TFBUILD_BAZELRC", value_name = "FILE")]
+    pub bazelrc: Option<PathBuf>,
+    /// A folder of archives to look in before downloading
+    #[arg(long, env = "TFBUILD_DISTDIR", value_name = "DIR")]
+    pub distdir: Vec<PathBuf>,
+    /// A mirror of conda-forge
+    #[arg(long, env = "TFBUILD_CONDA_CHANNEL", value_name = "URL")]
+    pub conda_channel: Option<String>,
+    /// A Debian mirror [default: the one in this machine's apt sources]
+    #[arg(long, env = "TFBUILD_DEBIAN_MIRROR", value_name = "URL")]
+    pub debian_mirror: Option<String>,
+    /// A mirror of Bazel's releases, laid out as VERSION/FILE
+    #[arg(long, env = "TFBUILD_BAZEL_MIRROR", value_name = "URL")]
+    pub bazel_mirror: Option<String>,
+    /// A mirror of the archives that TensorFlow depends on, laid out as HOST/PATH
+    #[arg(long, env = "TFBUILD_MIRROR", value_name = "URL", value_delimiter = ',')]
+    pub mirror: Vec<String>,
+}
+
+impl Settings {
+    /// Fills what is unset from the config file and the defaults, and makes every path absolute.
+    pub fn completed(self) -> Result<Self> {
+        let file = Self::from_config_file()?;
+        let absolute = |path: PathBuf| std::path::absolute(expand_home(&path.to_string_lossy()));
+        let home = self.home.or(file.home).or_else(|| Some(dirs::cache_dir()?.join("tfbuild")));
+        let home =
+            absolute(home.ok_or_else(|| Error::usage("this user has no home folder", "set TFBUILD_HOME"))?)?;
+        let work_dir = self.work_dir.or(file.work_dir).unwrap_or_else(|| default_work_dir(&home));
+        Ok(Self {
+            home: Some(home),
+            work_dir: Some(absolute(work_dir)?),
+            jobs: self.jobs.or(file.jobs),
+            offline: self.offline || file.offline,
+            pass_env: [self.pass_env, file.pass_env].concat(),
+            bazelrc: self.bazelrc.or(file.bazelrc).map(absolute).transpose()?,
+            distdir: self.distdir.into_iter().chain(file.distdir).map(absolute).collect::<Result<_, _>>()?,
+            conda_channel: self.conda_channel.or(file.conda_channel),
+            debian_mirror: self.debian_mirror.or(file.debian_mirror),
+            bazel_mirror: self.bazel_mirror.or(file.bazel_mirror),
+            mirror: [self.mirror, file.mirror].concat(),
+        })
+    }
+
+    pub fn home(&self) -> crate::store::Home {
+        crate::store::Home::new(self.home.clone().expect("completed settings"))
+    }
+
+    pub fn work_root(&self) -> &Path {
+        self.work_dir.as_deref().expect("completed settings")
+    }
+
+    /// The variables that hand the download settings on to another tfbuild.
+    pub fn as_variables(&self) -> Vec<(&'static str, String)> {
+        let text = |path: &PathBuf| path.display().to_string();
+        [
+            ("TFBUILD_HOME", self.home.as_ref().map(text)),
+            ("TFBUILD_OFFLINE", self.offline.then(|| "1".to_owned())),
+            ("TFBUILD_CONDA_CHANNEL", self.conda_channel.clone()),
+            ("TFBUILD_DEBIAN_MIRROR", self.debian_mirror.clone()),
+            ("TFBUILD_BAZEL_MIRROR", self.bazel_mirror.clone()),
+            ("TFBUILD_MIRROR", (!self.mirror.is_empty()).then(|| self.mirror.join(","))),
+            ("TFBUILD_DISTDIR", self.distdir.first().map(text)),
+        ]
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect()
+    }
+
+    fn from_config_file() -> Result<Self> {
+        let Some(path) =
+            dirs::config_dir().map(|dir| dir.join("tfbuild/config.toml")).filter(|path| path.exists())
+        else {
+            return Ok(Self::default());
+        };
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Error::usage(
+                format!("cannot read {}: {cause}", path.display()),
+                "its keys are the machine settings of `tfbuild build --help`, such as `work-dir = \"/scratch\"`",
+            )
+        };
+        let text = fs_err::read_to_string(&path).map_err(|error| unreadable(&error))?;
+        toml::from_str(&text).map_err(|error| unreadable(&error))
+    }
+}
+
+/// Bazel is slow and unreliable on a network file system, so the disposable part goes elsewhere.
+fn default_work_dir(home: &Path) -> PathBuf {
+    if machine::is_on_network(home) {
+        PathBuf::from(format!("/var/tmp/tfbuild-{}", rustix::process::getuid().as_raw()))
+    } else {
+        home.join("work")
+    }
+}

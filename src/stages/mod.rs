@@ -1,0 +1,97 @@
+//! Carries out a plan's steps.
+
+mod bazel;
+mod collect;
+mod configure;
+mod package;
+mod patch;
+mod prefetch;
+pub mod source;
+pub mod toolchain;
+pub mod verify;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+pub use bazel::shut_down;
+pub use collect::publish;
+
+use crate::error::Result;
+use crate::event::{Event, Reporter};
+use crate::finding::Finding;
+use crate::plan::{Action, Task};
+use crate::process::{self, Log};
+use crate::recipe::Source;
+use crate::settings::Settings;
+use crate::store::record::{Actions, Verified};
+use crate::store::{Downloader, Home, WorkDir};
+
+/// What every step works with.
+pub struct Context<'a> {
+    pub settings: &'a Settings,
+    pub home: Home,
+    pub work: WorkDir,
+    pub log: &'a Log,
+    pub reporter: &'a dyn Reporter,
+    /// A branch is resolved once, so that the record names the commit that was built.
+    commits: RefCell<Vec<(Source, source::Commit)>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(settings: &'a Settings, work: WorkDir, log: &'a Log, reporter: &'a dyn Reporter) -> Self {
+        Self { settings, home: settings.home(), work, log, reporter, commits: RefCell::default() }
+    }
+
+    fn status(&self, message: impl Into<String>) {
+        self.reporter.report(Event::Status(message.into()));
+    }
+
+    fn find(&self, finding: Finding) {
+        self.reporter.report(Event::Finding(finding));
+    }
+
+    fn downloader(&self) -> Downloader<'_> {
+        Downloader { settings: self.settings, reporter: self.reporter }
+    }
+}
+
+/// What a step found out that a later one, or the record, needs.
+#[derive(Debug, Default)]
+pub struct Results {
+    pub actions: Actions,
+    pub verified: Option<Verified>,
+    pub wheel: Option<PathBuf>,
+}
+
+pub fn perform(action: &Action, context: &Context, results: &mut Results) -> Result<()> {
+    match action {
+        Action::Run(command) => process::run_checked(command, context.log),
+        Action::Configure(command) => configure::run(command, context),
+        Action::Bazel(command) => bazel::run(command, context).map(|actions| results.actions = actions),
+        Action::Task(task) => perform_task(task, context, results),
+    }
+}
+
+fn perform_task(task: &Task, context: &Context, results: &mut Results) -> Result<()> {
+    match task {
+        Task::Checkout { source } => source::start_afresh(source, context),
+        Task::Tool(tool) => toolchain::provide(tool, context),
+        Task::Patch { patch, cpu_flag } => {
+            patch::apply(&crate::patch::Patch::load(patch)?, &context.work.tree(), cpu_flag)
+        }
+        Task::Repository { name, with } => source::replace_repository(name, with, context),
+        Task::CheckAnswers { arch, answers } => {
+            configure::check_answers(&context.work.tree(), *arch, answers)
+        }
+        Task::Bazelrc { lines, salt_flags } => bazel::write_rc(lines, salt_flags, context),
+        Task::Prefetch { skip } => prefetch::run(skip, context),
+        Task::CheckOptions { expected } => bazel::check_options(expected, &context.work.build_events()),
+        Task::FinishWheel { from, naming, caps, arch } => package::finish(from, naming, caps, *arch, context),
+        Task::Verify(verification) => {
+            verify::run(verification, context).map(|verified| results.verified = Some(verified))
+        }
+        Task::Collect { out, variant } => {
+            publish(&context.work, out, variant, None).map(|wheel| results.wheel = Some(wheel))
+        }
+    }
+}

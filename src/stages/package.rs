@@ -1,0 +1,78 @@
+//! Makes TensorFlow's wheel work as installed.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Context, toolchain};
+use crate::error::Result;
+use crate::process::{self, Command, SYSTEM_PATH};
+use crate::recipe::WheelNaming;
+use crate::values::{Arch, regex};
+use crate::{store, wheel};
+
+/// What a GPU machine provides, and no wheel may bring along.
+const NEVER_BUNDLED: &str = r"^lib(cuda|cudart|cublas|cublasLt|cudnn.*|cufft|cupti|curand|cusolver|cusparse|nccl|nvinfer.*|nvrtc.*|nvJitLink)\.so";
+
+pub fn finish(
+    from: &Path,
+    naming: &WheelNaming,
+    caps: &[String],
+    arch: Arch,
+    context: &Context,
+) -> Result<()> {
+    let (mut path, mut name) = wheel::find_in(from)?;
+    if let Some(repaired) = repair(&path, naming.platform.as_deref(), arch, context)? {
+        (path, name) = wheel::find_in(&repaired)?;
+    }
+    store::clear(&context.work.wheel())?;
+    wheel::repack(&path, &name, naming, caps, &context.work.wheel()).map(drop)
+}
+
+/// Runs auditwheel, if the wheel needs a library from a replaced repository or a manylinux tag.
+/// Returns the folder of the result.
+fn repair(wheel: &Path, platform: Option<&str>, arch: Arch, context: &Context) -> Result<Option<PathBuf>> {
+    let needed = wheel::outside_libraries(wheel)?;
+    let files = walkdir::WalkDir::new(context.work.repositories())
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .flatten();
+    let only_the_build_had: Vec<_> =
+        files.filter(|file| needed.contains(&*file.file_name().to_string_lossy())).collect();
+    if only_the_build_had.is_empty() && platform.is_none() {
+        return Ok(None);
+    }
+    let folders: BTreeSet<_> = only_the_build_had.iter().filter_map(|file| file.path().parent()).collect();
+    let (bin, repaired) =
+        (toolchain::python::auditwheel(context)?.join("bin"), context.work.tmp().join("repaired"));
+    store::clear(&repaired)?;
+    context.status("running auditwheel");
+    let tag = match platform {
+        None => Some("--no-update-tags".to_owned()),
+        Some("manylinux") => None,
+        Some(policy) => Some(format!("--plat={policy}_{arch}")),
+    };
+    let auditwheel = Command::new(bin.join("auditwheel"))
+        .arg("repair")
+        .args(tag)
+        .args(
+            needed
+                .iter()
+                .filter(|library| regex!(NEVER_BUNDLED).is_match(library))
+                .map(|library| format!("--exclude={library}")),
+        )
+        .arg("--wheel-dir")
+        .args([&repaired, wheel])
+        .env("PATH", format!("{}:{SYSTEM_PATH}", bin.display()))
+        .env("TMPDIR", context.work.tmp())
+        .env(
+            "AUDITWHEEL_LD_LIBRARY_PATH",
+            folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(":"),
+        );
+    process::run_checked(&auditwheel, context.log).map_err(|error| {
+        error.while_doing(
+            "auditwheel cannot repair the wheel",
+            "choose a newer `wheel.platform`, or build on a system with an older glibc",
+        )
+    })?;
+    Ok(Some(repaired))
+}

@@ -1,0 +1,141 @@
+//! Turns an archive or a folder into a commit.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use git2::build::TreeUpdateBuilder;
+use git2::{FileMode, Oid, Repository};
+use walkdir::os::unix::MetadataExt;
+
+use super::unpack::{self, Content};
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::location::stays_inside;
+use crate::process::signals;
+use crate::stages::Context;
+use crate::store;
+
+type Files = BTreeMap<PathBuf, (Oid, FileMode)>;
+
+/// `urls` is asked only if the archive has not been imported before.
+pub fn archive(
+    mirror: &Repository,
+    name: &str,
+    sha256: &str,
+    urls: impl FnOnce() -> Result<Vec<String>>,
+    context: &Context,
+) -> Result<Oid> {
+    let reference = format!("refs/imports/{sha256}");
+    if let Ok(id) = mirror.refname_to_id(&reference) {
+        return Ok(id);
+    }
+    let file = context.downloader().pinned(name, sha256, &urls()?)?;
+    context.status(format!("importing {name}"));
+    let mut files = Files::new();
+    unpack::each_file(name, &file, &mut |path, content| {
+        let path = inside(path)?;
+        let entry = match content {
+            Content::File { bytes, executable } => (mirror.blob(&bytes)?, mode(executable)),
+            Content::Symlink(target) => (mirror.blob(target.as_os_str().as_bytes())?, FileMode::Link),
+            Content::SameAs(other) => *files.get(&inside(&other)?).ok_or_else(|| damaged(&path))?,
+        };
+        if !is_git_data(&path) {
+            files.insert(path, entry);
+        }
+        Ok(())
+    })
+    .map_err(|error| {
+        error.while_doing(format!("cannot unpack {name}"), "check that it is the archive you meant")
+    })?;
+    // A Debian binary package has no wrapping folder: its one top folder is `usr`.
+    let id = commit(mirror, &if name.ends_with(".deb") { files } else { without_top_folder(files) })?;
+    mirror.reference(&reference, id, true, "import")?;
+    Ok(id)
+}
+
+/// Files whose size and dates are as they were last time are not read again.
+pub fn folder(mirror: &Repository, root: &Path) -> Result<Oid> {
+    if !root.is_dir() {
+        return Err(Error::usage(
+            format!("the source folder {} does not exist", root.display()),
+            "give its path, relative to the recipe",
+        ));
+    }
+    let memory = mirror.path().join("folders").join(digest::short(&root));
+    let before: BTreeMap<String, String> =
+        fs_err::read(&memory).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let (mut now, mut files) = (BTreeMap::new(), Files::new());
+    for entry in
+        walkdir::WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| entry.file_name() != ".git")
+    {
+        signals::check()?;
+        let entry = entry?;
+        let (path, file) = (entry.path(), entry.metadata()?);
+        let blob = if file.is_symlink() {
+            (mirror.blob(fs_err::read_link(path)?.as_os_str().as_bytes())?, FileMode::Link)
+        } else if file.is_file() {
+            let state = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+            let id = match before.get(&state) {
+                Some(id) => id.parse()?,
+                None => mirror.blob(&fs_err::read(path)?)?,
+            };
+            now.insert(state, id.to_string());
+            (id, mode(file.mode() & 0o100 != 0))
+        } else {
+            continue;
+        };
+        files.insert(path.strip_prefix(root).expect("found below it").to_owned(), blob);
+    }
+    // Building the trees of 30,000 files takes a second, so their list stands for the commit.
+    let listing = digest::of_bytes(format!("{files:?}"));
+    let id = match before.get(&listing) {
+        Some(id) => return Ok(id.parse()?),
+        None => commit(mirror, &files)?,
+    };
+    now.insert(listing, id.to_string());
+    store::write(&memory, serde_json::to_vec(&now)?)?;
+    Ok(id)
+}
+
+fn mode(executable: bool) -> FileMode {
+    if executable { FileMode::BlobExecutable } else { FileMode::Blob }
+}
+
+fn inside(path: &Path) -> Result<PathBuf> {
+    if stays_inside(path) {
+        Ok(path.components().filter(|part| *part != Component::CurDir).collect())
+    } else {
+        Err(damaged(path))
+    }
+}
+
+fn damaged(path: &Path) -> Error {
+    Error::failed(
+        format!("its entry `{}` points outside the archive", path.display()),
+        "get the archive from a source that you trust",
+    )
+}
+
+fn is_git_data(path: &Path) -> bool {
+    path.iter().any(|part| part == ".git")
+}
+
+fn without_top_folder(files: Files) -> Files {
+    let top: PathBuf = files.keys().next().into_iter().flat_map(|path| path.iter().take(1)).collect();
+    if !files.keys().all(|path| path.starts_with(&top) && *path != top) {
+        return files;
+    }
+    files.into_iter().map(|(path, blob)| (path.iter().skip(1).collect(), blob)).collect()
+}
+
+fn commit(mirror: &Repository, files: &Files) -> Result<Oid> {
+    let mut builder = TreeUpdateBuilder::new();
+    for (path, (id, mode)) in files {
+        builder.upsert(path, *id, *mode);
+    }
+    let empty = mirror.find_tree(mirror.treebuilder(None)?.write()?)?;
+    let tree = mirror.find_tree(builder.create_updated(mirror, &empty)?)?;
+    let author = super::signature()?;
+    Ok(mirror.commit(None, &author, &author, "Imported source\n", &tree, &[])?)
+}

@@ -1,0 +1,73 @@
+//! Lays out the folder that replaces one of Bazel's external repositories.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{acquire, checkout::checkout};
+use crate::error::Result;
+use crate::location::Location;
+use crate::recipe::{FILE_ROOTS, Repository};
+use crate::stages::Context;
+use crate::stages::patch::path_inside;
+use crate::store::{self, WorkDir};
+
+pub fn replace_repository(name: &str, with: &Repository, context: &Context) -> Result<()> {
+    let folder = context.work.repository(name);
+    match &with.source {
+        Some(source) => {
+            let part = with.folder.as_deref();
+            let checked_out = checkout(&context.home, acquire(source, context)?.id, part, &folder, "source");
+            checked_out.map_err(|error| {
+                error.while_doing(
+                    format!("cannot check out @{name}"),
+                    format!("check `bazel.repositories.{name}.folder`"),
+                )
+            })?;
+        }
+        None => store::clear(&folder)?,
+    }
+    for (place, from) in &with.files {
+        let from = Location::Disk(expand(from, &context.work));
+        copy(&from, &folder, place).map_err(|error| {
+            error.while_doing(format!("cannot copy {} into @{name}", place.display()), format!("check `bazel.repositories.{name}.files`; {{numpy_include}} needs numpy in `toolchain.requirements`"))
+        })?;
+    }
+    if let Some(overlay) = &with.overlay {
+        copy(overlay, &folder, Path::new(""))?;
+    }
+    // Bazel takes only a folder that has these for a repository.
+    for (wanted, alternative) in [("WORKSPACE", "WORKSPACE.bazel"), ("BUILD", "BUILD.bazel")] {
+        if !folder.join(wanted).exists() && !folder.join(alternative).exists() {
+            store::write(&folder.join(wanted), "")?;
+        }
+    }
+    Ok(())
+}
+
+/// The toolchain stage has linked each root but the tree into `tools`, under its own name.
+fn expand(path: &str, work: &WorkDir) -> PathBuf {
+    let (root, rest) = FILE_ROOTS
+        .iter()
+        .find_map(|root| Some((*root, path.strip_prefix(root)?)))
+        .unwrap_or(("{tree}", path));
+    let root = if root == "{tree}" { work.tree() } else { work.tools().join(root.trim_matches(['{', '}'])) };
+    root.join(rest.trim_start_matches('/'))
+}
+
+/// Copies a file, or a folder's files, to `place` in `folder`.
+fn copy(from: &Location, folder: &Path, place: &Path) -> Result<()> {
+    let files = if from.is_file() {
+        vec![(place.to_owned(), from.clone())]
+    } else {
+        from.files()?.into_iter().map(|(inside, file)| (place.join(inside), file)).collect()
+    };
+    for (place, file) in files {
+        let to = path_inside(folder, &place)?;
+        store::write(&to, file.read()?)?;
+        if matches!(&file, Location::Disk(path) if path.metadata().is_ok_and(|original| original.mode() & 0o100 != 0))
+        {
+            store::make_executable(&to)?;
+        }
+    }
+    Ok(())
+}

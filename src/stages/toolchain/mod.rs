@@ -1,0 +1,148 @@
+//! Gets each tool into the home, once, and links it into the build.
+
+mod bazel;
+pub mod conda;
+mod cross;
+mod cuda;
+pub mod python;
+
+use std::path::{Path, PathBuf};
+
+pub use cross::Cross;
+
+use super::Context;
+use crate::digest;
+use crate::error::Result;
+use crate::plan::{Tool, compiler_prefix};
+use crate::probe::tools::{ask, compiler_fingerprint};
+use crate::process::Command;
+use crate::resolve::Provided;
+use crate::store::record::Tool as ToolRecord;
+use crate::store::{self, Lock, WorkDir};
+use crate::values::{Arch, CompilerFamily, CompilerName, Version};
+
+/// Written last into a tool's folder: without it the folder is not whole.
+const MARKER: &str = "tfbuild-tool.json";
+const THIS_MACHINE: &str = "this machine";
+
+/// Whether a tool that is not in the home yet is installed, or only reported as absent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Look,
+    Install,
+}
+
+/// What `tool` is, if it is at hand without installing anything.
+pub fn describe(tool: &Tool, context: &Context) -> Result<Option<ToolRecord>> {
+    obtain(tool, Mode::Look, context)
+}
+
+pub fn provide(tool: &Tool, context: &Context) -> Result<()> {
+    let record = obtain(tool, Mode::Install, context)?.expect("installed");
+    match tool {
+        Tool::Bazel(wanted) => bazel::link(wanted, &record, context)?,
+        Tool::Python(wanted) => python::link(wanted, context)?,
+        Tool::Compiler { .. } => {}
+        Tool::Patchelf { from } => {
+            store::link(&context.work.bin().join("patchelf"), &patchelf_path(from, context))?
+        }
+        Tool::Cuda { version, cudnn, installed } => cuda::link(version, cudnn, installed.as_ref(), context)?,
+        Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).link(&context.work)?,
+    }
+    Ok(store::write(
+        &context.work.tools().join(format!("{}.json", record.name)),
+        serde_json::to_vec(&record)?,
+    )?)
+}
+
+fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecord>> {
+    match tool {
+        Tool::Bazel(wanted) => bazel::obtain(wanted, mode, context),
+        Tool::Python(wanted) => python::obtain(wanted, mode, context),
+        Tool::Compiler { name, path: Some(path) } => {
+            Ok(Some(own("compiler", name, compiler_fingerprint(path)?)))
+        }
+        Tool::Compiler { name, path: None } => {
+            let prefix = compiler_prefix(&context.home, name);
+            keep(&prefix, mode, context, || {
+                conda::install("compiler", &compiler_specs(name), &prefix, context)
+            })
+        }
+        Tool::Patchelf { from: Provided::Path(path) } => {
+            let version = Version::find_in(&ask(Command::new(path).arg("--version"))?)
+                .map(|version| version.to_string());
+            Ok(Some(own("patchelf", version.unwrap_or_default(), digest::of_file(path)?)))
+        }
+        Tool::Patchelf { from: Provided::Fetched(version) } => {
+            conda::Environment::new("patchelf", [conda::spec("patchelf", version.as_ref())], &context.home)
+                .obtain(mode, context)
+        }
+        Tool::Cuda { version, cudnn, installed } => {
+            cuda::obtain(version, cudnn, installed.as_ref(), mode, context)
+        }
+        Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).obtain(mode, context),
+    }
+}
+
+fn patchelf_path(from: &Provided, context: &Context) -> PathBuf {
+    match from {
+        Provided::Path(path) => path.clone(),
+        Provided::Fetched(version) => {
+            conda::Environment::new("patchelf", [conda::spec("patchelf", version.as_ref())], &context.home)
+                .prefix
+                .join("bin/patchelf")
+        }
+    }
+}
+
+fn compiler_specs(name: &CompilerName) -> Vec<String> {
+    let gxx = format!("gxx_impl_{}", conda::platform(Arch::HOST));
+    match name.family {
+        CompilerFamily::Gcc => vec![conda::spec(&gxx, name.version.as_ref())],
+        // Clang needs GCC's libstdc++ and binutils; one of its own age parses cleanly.
+        CompilerFamily::Clang => vec![
+            conda::spec("clangxx", name.version.as_ref()),
+            conda::spec("lld", name.version.as_ref()),
+            format!("{gxx} 12.*"),
+        ],
+    }
+}
+
+/// A tool of the machine's own.
+fn own(name: &str, version: impl ToString, fingerprint: String) -> ToolRecord {
+    ToolRecord {
+        name: name.to_owned(),
+        version: version.to_string(),
+        origin: THIS_MACHINE.to_owned(),
+        fingerprint: Some(fingerprint),
+        packages: Vec::new(),
+    }
+}
+
+/// The tool in `folder`, which `install` fills if it is not whole. Such folders cannot be moved, so
+/// they are filled in place.
+fn keep(
+    folder: &Path,
+    mode: Mode,
+    context: &Context,
+    install: impl FnOnce() -> Result<ToolRecord>,
+) -> Result<Option<ToolRecord>> {
+    let marker = folder.join(MARKER);
+    let read = || serde_json::from_slice::<ToolRecord>(&fs_err::read(&marker).ok()?).ok();
+    if mode == Mode::Look || read().is_some() {
+        return Ok(read());
+    }
+    let _lock = Lock::acquire(folder, context.reporter)?;
+    if read().is_none() {
+        store::remove(folder)?;
+        store::write(&marker, serde_json::to_vec_pretty(&install()?)?)?;
+    }
+    Ok(read())
+}
+
+/// Changes whenever a tool that compiled code depends on does.
+pub fn salt(work: &WorkDir) -> Result<String> {
+    let described = ["compiler", "cuda", "cross"]
+        .map(|name| fs_err::read_to_string(work.tools().join(format!("{name}.json"))).ok());
+    Ok(digest::short(&described))
+}

@@ -1,0 +1,107 @@
+//! Downloads that are pinned by their sha256, and kept.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
+use crate::process::signals;
+use crate::recipe::{is_url, without_credentials};
+use crate::settings::Settings;
+
+const SILENCE: Duration = Duration::from_secs(60);
+/// The pause before each further try of an address that may work later.
+const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
+
+pub struct Downloader<'a> {
+    pub settings: &'a Settings,
+    pub reporter: &'a dyn Reporter,
+}
+
+impl Downloader<'_> {
+    /// The file with that hash: from the cache, a `--distdir`, or the first of `urls` that has it.
+    /// An address may also be a path.
+    pub fn pinned(&self, name: &str, sha256: &str, urls: &[String]) -> Result<PathBuf> {
+        let entry = self.settings.home().downloads().join("content_addressable/sha256").join(sha256);
+        let file = entry.join("file");
+        if file.is_file() {
+            return Ok(file);
+        }
+        fs_err::create_dir_all(entry.with_file_name(""))?;
+        let at_hand =
+            self.settings.distdir.iter().map(|folder| folder.join(name)).filter(|path| path.is_file());
+        let mut failures = Vec::new();
+        for url in at_hand.map(|path| path.display().to_string()).chain(urls.iter().cloned()) {
+            // Old Bazel takes the folder for the entry, so it is the folder that appears at once.
+            let draft = tempfile::tempdir_in(entry.with_file_name(""))?;
+            let copy = draft.path().join("file");
+            let failure = match self.copy(&url, &copy).and_then(|()| Ok(digest::of_file(&copy)?)) {
+                Ok(found) if found == sha256 => {
+                    super::make_executable(draft.path())?;
+                    // Another tfbuild may have been quicker.
+                    fs_err::rename(draft.path(), &entry)
+                        .or_else(|error| if file.is_file() { Ok(()) } else { Err(error) })?;
+                    return Ok(file);
+                }
+                Ok(found) => format!("wrong checksum: it has sha256 {found}"),
+                Err(Error::Failed { message, .. }) => message,
+                Err(other) => return Err(other),
+            };
+            failures.push(without_credentials(&format!("\n    {url}: {failure}")));
+        }
+        Err(Error::failed(
+            format!("cannot get {name} with sha256 {sha256}{}", failures.concat()),
+            "put the file in a folder and pass --distdir; change a pinned hash only after checking the contents",
+        ))
+    }
+
+    /// A small file that is not pinned, such as a published checksum.
+    pub fn text(&self, url: &str) -> Result<String> {
+        let mut text = String::new();
+        self.open(url)?.take(1 << 20).read_to_string(&mut text)?;
+        Ok(text)
+    }
+
+    fn copy(&self, url: &str, to: &Path) -> Result<()> {
+        let mut from = self.open(url)?;
+        let mut file = fs_err::File::create(to)?;
+        let mut buffer = vec![0; 1 << 16];
+        loop {
+            signals::check()?;
+            match from.read(&mut buffer)? {
+                0 => return Ok(file.sync_all()?),
+                length => file.write_all(&buffer[..length])?,
+            }
+        }
+    }
+
+    fn open(&self, url: &str) -> Result<Box<dyn Read>> {
+        if !is_url(url) {
+            return Ok(Box::new(fs_err::File::open(url)?));
+        }
+        if self.settings.offline {
+            return Err(Error::failed("not downloaded, because of --offline", "run once without --offline"));
+        }
+        self.reporter.report(Event::Status(format!("downloading {}", without_credentials(url))));
+        let client = reqwest::blocking::Client::builder()
+            .timeout(SILENCE)
+            .user_agent(concat!("tfbuild/", env!("CARGO_PKG_VERSION")))
+            .build()?;
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            signals::check()?;
+            let error = match client.get(url).send().and_then(reqwest::blocking::Response::error_for_status) {
+                Ok(response) => return Ok(Box::new(response)),
+                Err(error) => error.without_url(),
+            };
+            let may_pass = error.is_timeout()
+                || error.status().is_some_and(|status| status.is_server_error() || status == 429);
+            match pauses.next() {
+                Some(pause) if may_pass => std::thread::sleep(pause),
+                _ => return Err(error.into()),
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The names of everything in the home and in a build's work folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::values::regex;
+
+const HOME_FORMAT: u32 = 1;
+
+macro_rules! places {
+    ($($(#[$doc:meta])* $name:ident = $path:literal;)+) => {$(
+        $(#[$doc])*
+        pub fn $name(&self) -> PathBuf {
+            self.0.join($path)
+        }
+    )+};
+}
+
+/// What all builds share.
+#[derive(Debug, Clone)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn new(root: PathBuf) -> Self {
+        Self(root)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    /// Makes the home, or checks that this release can read it.
+    pub fn open(&self) -> Result<()> {
+        let marker = self.0.join("format-version");
+        match fs_err::read_to_string(&marker) {
+            Ok(text) if text.trim().parse().is_ok_and(|format: u32| format <= HOME_FORMAT) => Ok(()),
+            Ok(text) => Err(Error::usage(
+                format!(
+                    "{} has format {}, and this tfbuild reads up to {HOME_FORMAT}",
+                    self.0.display(),
+                    text.trim()
+                ),
+                "update tfbuild, or give this one a home of its own with TFBUILD_HOME",
+            )),
+            Err(_) => super::write(&marker, format!("{HOME_FORMAT}\n")).map_err(|error| {
+                Error::usage(error.to_string(), "set TFBUILD_HOME to a folder that you can write to")
+            }),
+        }
+    }
+
+    places! {
+        /// The one git repository that holds every source.
+        mirror = "mirror.git";
+        /// Pinned downloads, in the layout of Bazel's repository cache, which it also is.
+        downloads = "downloads";
+        disk_cache = "disk-cache";
+        conda = "conda";
+        python_packages = "python-packages";
+        probes = "probes";
+        logs = "logs";
+        tools = "tools";
+        tmp = "tmp";
+    }
+
+    /// The folder of a tool, named after what was asked for.
+    pub fn tool(&self, label: &str, request: &impl Serialize) -> PathBuf {
+        self.tools().join(format!("{label}-{}", digest::short(request)))
+    }
+}
+
+/// The disposable part of one recipe's build.
+#[derive(Debug, Clone)]
+pub struct WorkDir(PathBuf);
+
+impl WorkDir {
+    pub fn new(root: PathBuf) -> Self {
+        Self(root)
+    }
+
+    pub fn for_recipe(work_root: &Path, name: &str) -> Self {
+        Self(work_root.join(&*regex!(r"[^A-Za-z0-9._-]|^\.").replace_all(name, "_")))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    places! {
+        tree = "tree";
+        output_base = "bazel";
+        repositories = "repositories";
+        /// Links to this build's tools, and a description of each.
+        tools = "tools";
+        bin = "tools/bin";
+        cuda = "cuda";
+        cudnn = "cudnn";
+        /// `HOME` for every step, which keeps the user's own `.bazelrc` out.
+        user_home = "home";
+        tmp = "tmp";
+        bazelrc = "tfbuild.bazelrc";
+        build_events = "tmp/build-events.json";
+        /// The wheel as TensorFlow's packaging leaves it.
+        raw_wheel = "raw-wheel";
+        wheel = "wheel";
+        verify = "verify";
+    }
+
+    pub fn repository(&self, name: &str) -> PathBuf {
+        self.repositories().join(name)
+    }
+}

@@ -1,0 +1,66 @@
+//! State on disk. Whatever is kept here appears whole or not at all.
+
+mod download;
+mod layout;
+mod lock;
+pub mod record;
+
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+pub use download::Downloader;
+pub use layout::{Home, WorkDir};
+pub use lock::Lock;
+
+/// A temporary file beside `path`, so that it can be renamed to it.
+pub fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.with_file_name("");
+    fs_err::create_dir_all(&folder)?;
+    tempfile::Builder::new()
+        .prefix(".tfbuild-")
+        .permissions(PermissionsExt::from_mode(0o666))
+        .tempfile_in(folder)
+}
+
+/// Writes a file atomically, making its folder. A link at `path` is replaced, not followed.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut file = draft(path)?;
+    file.write_all(contents.as_ref())?;
+    file.persist(path).map(drop).map_err(|failure| {
+        io::Error::new(failure.error.kind(), format!("cannot write {}: {}", path.display(), failure.error))
+    })
+}
+
+pub fn write_script(path: &Path, contents: &str) -> io::Result<()> {
+    write(path, contents)?;
+    make_executable(path)
+}
+
+pub fn make_executable(path: &Path) -> io::Result<()> {
+    fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))
+}
+
+/// Removes a file, link or folder, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(entry) if entry.is_dir() => fs_err::remove_dir_all(path),
+        Ok(_) => fs_err::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Makes `path` an empty folder.
+pub fn clear(path: &Path) -> io::Result<()> {
+    remove(path)?;
+    fs_err::create_dir_all(path)
+}
+
+/// Makes `link` point to `target`, replacing what is there.
+pub fn link(link: &Path, target: &Path) -> io::Result<()> {
+    remove(link)?;
+    fs_err::create_dir_all(link.with_file_name(""))?;
+    fs_err::os::unix::fs::symlink(target, link)
+}

@@ -1,0 +1,175 @@
+//! The JSON build record that lies beside each wheel.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest;
+use crate::process::Env;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub format_version: u32,
+    /// The hash of `inputs`, which decides whether a build is `unchanged`.
+    pub inputs_sha256: String,
+    pub inputs: Inputs,
+    pub run: Run,
+}
+
+/// Everything that decides the wheel. It holds no time and nothing about the run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Inputs {
+    /// The recipe with every default decided.
+    pub recipe: serde_json::Value,
+    pub variant: String,
+    pub commit: String,
+    /// The commit of each replaced repository that has a source.
+    pub repository_commits: BTreeMap<String, String>,
+    /// Patches, overlays, checks and rc files, by their role.
+    pub files: BTreeMap<String, Contents>,
+    /// Hashes of the variables named by `--pass-env`, whose values may be secret.
+    pub passed_env: Env,
+    pub tools: Vec<Tool>,
+    /// The commands, with `{home}` and `{work}` for tfbuild's folders.
+    pub steps: Vec<RecordedStep>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Contents {
+    Text(String),
+    Binary { hex: String },
+}
+
+impl From<Vec<u8>> for Contents {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes)
+            .map_or_else(|error| Self::Binary { hex: hex::encode(error.as_bytes()) }, Self::Text)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RecordedStep {
+    pub stage: String,
+    pub argv: Vec<String>,
+    pub env: Env,
+}
+
+/// A tool as it was really installed or found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub version: String,
+    /// `conda-forge`, `official release`, `bootstrapped`, `Debian` or `this machine`.
+    pub origin: String,
+    /// Identifies a tool that did not come as packages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<ToolPackage>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ToolPackage {
+    pub file: String,
+    pub sha256: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub tfbuild: String,
+    pub started: String,
+    /// By stage.
+    pub seconds: BTreeMap<String, f64>,
+    pub host: Host,
+    pub actions: Actions,
+    pub verified: Verified,
+    pub wheel: WheelFile,
+    pub log: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Host {
+    pub arch: String,
+    pub cores: u64,
+    pub memory_mb: u64,
+    pub jobs: u64,
+}
+
+/// Bazel's actions that start a program: run, or taken from a cache.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Actions {
+    pub executed: u64,
+    pub cached: u64,
+}
+
+/// How far a wheel was really tested.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verified {
+    Gpu,
+    Cpu,
+    Static,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WheelFile {
+    pub name: String,
+    pub size: u64,
+    pub sha256: String,
+    /// Saves hashing a large wheel that nobody has touched.
+    pub modified_ns: i64,
+}
+
+impl WheelFile {
+    pub fn describe(name: String, path: &Path) -> std::io::Result<Self> {
+        let file = fs_err::metadata(path)?;
+        Ok(Self { name, size: file.len(), sha256: digest::of_file(path)?, modified_ns: modified_ns(&file) })
+    }
+
+    fn is_at(&self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|file| {
+            file.len() == self.size
+                && (modified_ns(&file) == self.modified_ns
+                    || digest::of_file(path).is_ok_and(|hash| hash == self.sha256))
+        })
+    }
+}
+
+fn modified_ns(file: &std::fs::Metadata) -> i64 {
+    file.mtime() * 1_000_000_000 + file.mtime_nsec()
+}
+
+impl Record {
+    pub fn path_for(wheel: &Path) -> PathBuf {
+        wheel.with_extension("whl.json")
+    }
+
+    /// The record of `wheel`, if it has one that this release can read.
+    pub fn of(wheel: &Path) -> Option<Self> {
+        let record: Self = serde_json::from_slice(&fs_err::read(Self::path_for(wheel)).ok()?).ok()?;
+        (record.format_version <= FORMAT_VERSION).then_some(record)
+    }
+
+    /// The wheel in `out` that was built from these inputs and is still as it was published.
+    pub fn find(out: &Path, inputs: &Inputs) -> Option<(PathBuf, Self)> {
+        let wanted = digest::of_json(inputs);
+        let entries = [out.to_owned(), out.join(&inputs.variant)]
+            .into_iter()
+            .flat_map(fs_err::read_dir)
+            .flatten()
+            .flatten();
+        let mut wheels = entries
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|extension| extension == "whl"));
+        wheels.find_map(|wheel| {
+            let record = Self::of(&wheel)
+                .filter(|record| record.inputs_sha256 == wanted && record.run.wheel.is_at(&wheel))?;
+            Some((wheel, record))
+        })
+    }
+}
