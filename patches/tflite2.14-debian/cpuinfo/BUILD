@@ -3,7 +3,11 @@ package(default_visibility = ["//visibility:public"])
 cc_library(
     name = "cpuinfo",
     hdrs = ["usr/include/cpuinfo.h"],
-    includes = ["usr/include"],
+    # TensorFlow includes it both as cpuinfo.h and as include/cpuinfo.h.
+    includes = [
+        "usr",
+        "usr/include",
+    ],
     deps = ["@cpuinfo_library"],
 )
 

@@ -21,6 +21,8 @@ use crate::store::record::{Tool, ToolPackage};
 use crate::values::{Arch, Version};
 
 pub const CHANNEL: &str = "conda-forge";
+/// Bazel 8 asks for these in order to build Java, which no wheel has.
+const NOT_NEEDED: [&str; 2] = ["ijar", "singlejar"];
 const NETWORK_HELP: &str = "check your network and proxy settings, or name a mirror with --conda-channel";
 
 /// A set of packages, in a folder of its own in the home. The first is the tool that it is for.
@@ -155,10 +157,17 @@ async fn query(specs: &[String], with_dependencies: bool, context: &Context<'_>)
 fn solve(available: &[RepoData], specs: &[String]) -> Result<Vec<RepoDataRecord>> {
     let machine = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)
         .map_err(|error| Error::caused_by(&error))?;
+    let mut records: Vec<_> = available.iter().flat_map(RepoData::iter).cloned().collect();
+    for record in &mut records {
+        record
+            .package_record
+            .depends
+            .retain(|spec| !NOT_NEEDED.iter().any(|name| spec.split(' ').next() == Some(name)));
+    }
     let task = SolverTask {
         specs: match_specs(specs)?,
         virtual_packages: machine.into_iter().map(GenericVirtualPackage::from).collect(),
-        ..SolverTask::from_iter(available)
+        ..SolverTask::from_iter([&records])
     };
     Ok(resolvo::Solver.solve(task).map_err(|error| Error::caused_by(&error))?.records)
 }

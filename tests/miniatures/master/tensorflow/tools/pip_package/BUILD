@@ -1,0 +1,12 @@
+load("@settings//:settings.bzl", "SETTINGS")
+load("//tensorflow:tf_version.bzl", "TF_VERSION")
+load(":wheel.bzl", "wheel")
+
+wheel(
+    name = "wheel",
+    srcs = [
+        "//tensorflow:__init__.py",
+        "//tensorflow:kernels",
+    ],
+    version = TF_VERSION + ("" if SETTINGS.get("ML_WHEEL_TYPE") == "release" else ".dev0+selfbuilt"),
+)
