@@ -1,0 +1,71 @@
+//! Reads the log of a build, install or import and says why it failed.
+//!
+//! The knowledge is data: `kinds/*.toml` has the kinds of failure, and `lines.toml` says which
+//! lines are errors, warnings or marks of success. `docs/explain.md` describes the format.
+
+mod blocks;
+mod line;
+mod pattern;
+mod scan;
+mod table;
+
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+
+/// What a log says about its failure. Both fields are empty for a log that ends in success.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Explanation {
+    /// The recognised faults, best first.
+    pub diagnoses: Vec<Diagnosis>,
+    /// The first error, recognised or not: a tool's own words, if any, rather than Bazel's summary.
+    pub first_error: Option<Evidence>,
+}
+
+/// One recognised fault.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Diagnosis {
+    /// The stable name of the kind, such as `compiler-oom`.
+    pub code: String,
+    /// What went wrong.
+    pub cause: String,
+    /// What to change.
+    pub remedy: String,
+    /// The line of evidence, cleaned as [`Evidence::line`] is.
+    pub line: String,
+    /// Where the evidence is, counted as [`Evidence::line_number`] is.
+    pub line_number: u64,
+    /// How running again may succeed with the recipe unchanged.
+    pub retry: Option<Retry>,
+}
+
+/// A line of a log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Evidence {
+    /// The text without colour codes, timestamps or quoting, and shortened if it is very long.
+    pub line: String,
+    /// Counts line feeds from 1, as `grep -n` does.
+    pub line_number: u64,
+}
+
+/// A way past a failure that needs no change to the recipe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Retry {
+    /// Memory ran out, so run fewer actions at once.
+    FewerJobs,
+    /// A download failed in a way that tends to pass.
+    AfterPause,
+}
+
+/// Explains a log of any size in one pass and bounded memory. Fails only if reading does.
+pub fn explain(log: impl Read) -> io::Result<Explanation> {
+    let mut scan = scan::Scan::new(table::table());
+    blocks::for_each(log, |block| scan.read(block))?;
+    Ok(scan.finish())
+}
+
+/// The code of every kind of failure that [`explain`] knows.
+pub fn codes() -> impl Iterator<Item = &'static str> {
+    table::table().kinds.iter().map(|kind| kind.code.as_str())
+}

@@ -1,0 +1,171 @@
+//! Collects the signs in a log and ranks them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use memchr::{memchr_iter, memchr2, memrchr2};
+use regex::{Captures, Regex};
+
+use super::line::{Line, printable};
+use super::table::{Candidate, Rank, SignId, Table};
+use super::{Diagnosis, Evidence, Explanation};
+
+/// How many lines apart a sign and its `near` may be.
+const NEAR: u64 = 40;
+
+pub(super) struct Scan {
+    table: &'static Table,
+    line_number: u64,
+    seen: Seen,
+}
+
+/// What the log has shown since its last mark of success. The size of the table bounds it.
+#[derive(Default)]
+struct Seen {
+    /// The first time that each sign held.
+    confirmed: BTreeMap<SignId, Diagnosis>,
+    /// The latest match of each sign that still waits for its `near`.
+    waiting: BTreeMap<SignId, Diagnosis>,
+    /// The latest line that each sign's `near` matched.
+    near: BTreeMap<SignId, u64>,
+    error: Option<Evidence>,
+    summary: Option<Evidence>,
+}
+
+impl Scan {
+    pub fn new(table: &'static Table) -> Self {
+        Self { table, line_number: 1, seen: Seen::default() }
+    }
+
+    /// Reads the next block. Only lines with an anchor are decoded and matched.
+    pub fn read(&mut self, block: &[u8]) {
+        let mut anchors = self.table.candidates(block).peekable();
+        let mut counted = 0;
+        let mut candidates = Vec::new();
+        while let Some(&(offset, _)) = anchors.peek() {
+            let start = memrchr2(b'\n', b'\r', &block[..offset]).map_or(0, |at| at + 1);
+            let end = memchr2(b'\n', b'\r', &block[offset..]).map_or(block.len(), |at| offset + at);
+            candidates.clear();
+            while let Some((_, candidate)) = anchors.next_if(|&(at, _)| at < end) {
+                if self.is_open(candidate) && !candidates.contains(&candidate) {
+                    candidates.push(candidate);
+                }
+            }
+            self.line_number += line_feeds(&block[counted..start]);
+            counted = start;
+            if !candidates.is_empty() {
+                candidates.sort_unstable();
+                self.judge(&Line::new(&block[start..end], self.line_number), &candidates);
+            }
+        }
+        self.line_number += line_feeds(&block[counted..]);
+    }
+
+    /// Whether a match could still change the result.
+    fn is_open(&self, candidate: Candidate) -> bool {
+        match candidate {
+            Candidate::Success => true,
+            Candidate::Error => self.seen.error.is_none(),
+            Candidate::Near(id) | Candidate::Spelling(id, _) => !self.seen.confirmed.contains_key(&id),
+        }
+    }
+
+    fn judge(&mut self, line: &Line, candidates: &[Candidate]) {
+        let classes = &self.table.classes;
+        let is_warning = classes.warning.is_match(&line.text) && !classes.not_warning.is_match(&line.text);
+        for &candidate in candidates {
+            match candidate {
+                Candidate::Success if classes.success.is_match(&line.text) => {
+                    self.seen = Seen::default();
+                }
+                Candidate::Error if !is_warning => self.note_error(line),
+                Candidate::Near(id) => self.note_near(id, line),
+                Candidate::Spelling(id, spelling) if !is_warning || self.table.sign(id).in_warnings => {
+                    self.note_spelling(id, spelling, line);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn note_error(&mut self, line: &Line) {
+        let classes = &self.table.classes;
+        if let Some(found) = classes.summary.regex().find(&line.text) {
+            self.seen.summary.get_or_insert_with(|| line.evidence(found.range()));
+        } else if let Some(found) = classes.error.regex().find(&line.text) {
+            self.seen.error = Some(line.evidence(found.range()));
+        }
+    }
+
+    fn note_near(&mut self, id: SignId, line: &Line) {
+        if self.table.sign(id).near.iter().any(|near| near.is_match(&line.text)) {
+            self.seen.near.insert(id, line.number);
+            if let Some(diagnosis) = self.seen.waiting.remove(&id)
+                && line.number - diagnosis.line_number <= NEAR
+            {
+                self.seen.confirmed.insert(id, diagnosis);
+            }
+        }
+    }
+
+    fn note_spelling(&mut self, id: SignId, spelling: usize, line: &Line) {
+        let (kind, sign) = (&self.table.kinds[id.kind], self.table.sign(id));
+        let Some(found) = sign.lines[spelling].regex().captures(&line.text) else {
+            return;
+        };
+        if sign.unless.iter().any(|unless| unless.is_match(&line.text)) {
+            return;
+        }
+        let evidence = line.evidence(found.get_match().range());
+        let diagnosis = Diagnosis {
+            code: kind.code.clone(),
+            cause: fill(&kind.cause, &found),
+            remedy: fill(&kind.remedy, &found),
+            line: evidence.line,
+            line_number: evidence.line_number,
+            retry: sign.retry.or(kind.retry),
+        };
+        let was_near = self.seen.near.get(&id).is_some_and(|near| line.number - near <= NEAR);
+        if sign.near.is_none() || was_near {
+            self.seen.confirmed.entry(id).or_insert(diagnosis);
+        } else {
+            self.seen.waiting.insert(id, diagnosis);
+        }
+    }
+
+    /// Orders by rank, then by line, since later errors tend to follow from the first.
+    pub fn finish(self) -> Explanation {
+        let mut ranked: Vec<_> = (self.seen.confirmed.into_iter())
+            .map(|(id, diagnosis)| (self.table.sign(id).rank, diagnosis))
+            .collect();
+        ranked.sort_by_key(|(rank, diagnosis)| (*rank, diagnosis.line_number));
+
+        let mut diagnoses: Vec<Diagnosis> = Vec::new();
+        let mut explained_lines = BTreeSet::new();
+        for (rank, diagnosis) in ranked {
+            let is_new_line = explained_lines.insert(diagnosis.line.clone());
+            let is_new_kind = diagnoses.iter().all(|better| better.code != diagnosis.code);
+            if is_new_line && is_new_kind && (rank != Rank::Weak || diagnoses.is_empty()) {
+                diagnoses.push(diagnosis);
+            }
+        }
+        let best_evidence =
+            diagnoses.first().map(|best| Evidence { line: best.line.clone(), line_number: best.line_number });
+        let first_error = self.seen.error.or(best_evidence).or(self.seen.summary);
+        Explanation { diagnoses, first_error }
+    }
+}
+
+fn line_feeds(text: &[u8]) -> u64 {
+    memchr_iter(b'\n', text).count() as u64
+}
+
+/// Replaces each `{group|fallback}` with what the group captured, or else with the fallback.
+fn fill(template: &str, found: &Captures) -> String {
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{([a-z]+)\|([^}]*)\}").expect("the placeholder pattern is valid"));
+    let value = |placeholder: &Captures| {
+        printable(found.name(&placeholder[1]).map_or(&placeholder[2], |group| group.as_str()))
+    };
+    PLACEHOLDER.replace_all(template, value).into_owned()
+}

@@ -1,0 +1,176 @@
+//! The embedded tables, and the automaton that finds the few lines worth matching against them.
+
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+
+use super::Retry;
+use super::pattern::Pattern;
+
+static KIND_FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/explain/kinds");
+
+/// How far a sign is trusted against the others in a log, best first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Rank {
+    /// The machine gave out, which makes other tools fail in misleading ways.
+    Decisive,
+    /// The message has one cause.
+    #[default]
+    Specific,
+    /// The message has this cause unless a specific sign names another.
+    General,
+    /// Reported only when there is nothing better.
+    Weak,
+}
+
+/// A kind of failure.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Kind {
+    pub code: String,
+    /// A public report of it, for whoever maintains the table.
+    #[serde(rename = "source")]
+    _source: String,
+    pub cause: String,
+    pub remedy: String,
+    pub retry: Option<Retry>,
+    #[serde(rename = "sign")]
+    pub signs: Vec<Sign>,
+}
+
+/// Spellings of a kind that count under the same conditions.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Sign {
+    pub lines: Vec<Pattern>,
+    /// Must match the same line or one close to it.
+    pub near: Option<Pattern>,
+    /// Must not match the same line.
+    pub unless: Option<Pattern>,
+    /// Whether a warning or a note counts too.
+    #[serde(default)]
+    pub in_warnings: bool,
+    #[serde(default)]
+    pub rank: Rank,
+    /// For a kind of which only some spellings are worth another try.
+    pub retry: Option<Retry>,
+}
+
+/// The classes of line that hold for every kind; `lines.toml` describes each.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Classes {
+    pub success: Pattern,
+    pub warning: Pattern,
+    pub not_warning: Pattern,
+    pub error: Pattern,
+    pub summary: Pattern,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct KindFile {
+    kind: Vec<Kind>,
+}
+
+/// The place of a sign in the table.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SignId {
+    pub kind: usize,
+    sign: usize,
+}
+
+/// What a line that contains an anchor may turn out to be.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Candidate {
+    Success,
+    Error,
+    Near(SignId),
+    Spelling(SignId, usize),
+}
+
+pub(super) struct Table {
+    pub kinds: Vec<Kind>,
+    pub classes: Classes,
+    anchors: AhoCorasick,
+    /// By the index of the anchor.
+    candidates: Vec<Candidate>,
+}
+
+pub(super) fn table() -> &'static Table {
+    static TABLE: LazyLock<Table> = LazyLock::new(Table::load);
+    &TABLE
+}
+
+impl Table {
+    fn load() -> Self {
+        let classes: Classes = toml::from_str(include_str!("lines.toml")).expect("lines.toml is valid");
+        let kinds: Vec<Kind> = KIND_FILES
+            .files()
+            .flat_map(|file| match toml::from_slice::<KindFile>(file.contents()) {
+                Ok(parsed) => parsed.kind,
+                Err(error) => panic!("{}: {error}", file.path().display()),
+            })
+            .collect();
+
+        let mut patterns = vec![
+            (&classes.success, Candidate::Success),
+            (&classes.error, Candidate::Error),
+            (&classes.summary, Candidate::Error),
+        ];
+        for (kind, entry) in kinds.iter().enumerate() {
+            for (sign, Sign { lines, near, .. }) in entry.signs.iter().enumerate() {
+                let id = SignId { kind, sign };
+                patterns.extend(near.iter().map(|near| (near, Candidate::Near(id))));
+                patterns.extend(lines.iter().zip((0..).map(|n| Candidate::Spelling(id, n))));
+            }
+        }
+        let (anchors, candidates): (Vec<_>, Vec<_>) = patterns
+            .into_iter()
+            .flat_map(|(pattern, candidate)| {
+                pattern.anchors().into_iter().map(move |anchor| (anchor, candidate))
+            })
+            .unzip();
+        let anchors = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::DFA))
+            .build(anchors)
+            .expect("the anchors fit in an automaton");
+        Self { kinds, classes, anchors, candidates }
+    }
+
+    pub fn sign(&self, id: SignId) -> &Sign {
+        &self.kinds[id.kind].signs[id.sign]
+    }
+
+    /// Each anchor in `text` in order, as the offset of its last byte and what it suggests.
+    pub fn candidates(&self, text: &[u8]) -> impl Iterator<Item = (usize, Candidate)> {
+        self.anchors
+            .find_overlapping_iter(text)
+            .map(|anchor| (anchor.end() - 1, self.candidates[anchor.pattern()]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_has_a_source_and_every_placeholder_a_group() {
+        for kind in &table().kinds {
+            assert!(kind._source.starts_with("https://"), "{}", kind.code);
+            for unless in kind.signs.iter().flat_map(|sign| &sign.unless) {
+                assert!(!unless.is_match(""), "{} can never be diagnosed", kind.code);
+            }
+            let groups: Vec<_> = (kind.signs.iter().flat_map(|sign| &sign.lines))
+                .flat_map(|line| line.regex().capture_names().flatten())
+                .collect();
+            for placeholder in [&kind.cause, &kind.remedy].iter().flat_map(|text| text.split('{').skip(1)) {
+                let name = placeholder.split_once('|').map(|(name, _)| name);
+                assert!(name.is_some_and(|name| groups.contains(&name)), "{}", kind.code);
+            }
+        }
+    }
+}
