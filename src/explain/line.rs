@@ -18,7 +18,7 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
             [\s\x{feff}>|`*]                         # a BOM, markdown, BitBake
           | [\[(]? (?:[0-9]{4}-[0-9]{2}-[0-9]{2}[T\ ])?
             [0-9]{2}:[0-9]{2}:[0-9]{2} (?:[.,][0-9]+)? (?:Z|[+-][0-9:]{4,5})? [\])]? :?
-          | \#[0-9]+\ [0-9]+\.[0-9]+\                # BuildKit
+          | (?:\#[0-9]+\ )? [0-9]+\.[0-9]+\          # BuildKit
           | Step\ \#[0-9]+:                          # Cloud Build
           | \#\#\[[a-z]+\]                           # GitHub Actions, Azure Pipelines
           | ____                                     # Bazel up to 0.5, off a terminal

@@ -3,6 +3,7 @@
 //! The knowledge is data: `kinds/*.toml` has the kinds of failure, and `lines.toml` says which
 //! lines are errors, warnings or marks of success. `docs/explain.md` describes the format.
 
+mod anchors;
 mod blocks;
 mod line;
 mod pattern;

@@ -39,7 +39,7 @@ impl Scan {
 
     /// Reads the next block. Only lines with an anchor are decoded and matched.
     pub fn read(&mut self, block: &[u8]) {
-        let mut anchors = self.table.candidates(block).peekable();
+        let mut anchors = self.table.anchors.find(block).into_iter().peekable();
         let mut counted = 0;
         let mut candidates = Vec::new();
         while let Some(&(offset, _)) = anchors.peek() {

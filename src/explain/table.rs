@@ -1,12 +1,12 @@
-//! The embedded tables, and the automaton that finds the few lines worth matching against them.
+//! The embedded tables of kinds and of classes of line.
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
 use super::Retry;
+use super::anchors::Anchors;
 use super::pattern::Pattern;
 
 static KIND_FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/explain/kinds");
@@ -95,9 +95,7 @@ pub(super) enum Candidate {
 pub(super) struct Table {
     pub kinds: Vec<Kind>,
     pub classes: Classes,
-    anchors: AhoCorasick,
-    /// By the index of the anchor.
-    candidates: Vec<Candidate>,
+    pub anchors: Anchors<Candidate>,
 }
 
 pub(super) fn table() -> &'static Table {
@@ -128,28 +126,12 @@ impl Table {
                 patterns.extend(lines.iter().zip((0..).map(|n| Candidate::Spelling(id, n))));
             }
         }
-        let (anchors, candidates): (Vec<_>, Vec<_>) = patterns
-            .into_iter()
-            .flat_map(|(pattern, candidate)| {
-                pattern.anchors().into_iter().map(move |anchor| (anchor, candidate))
-            })
-            .unzip();
-        let anchors = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::DFA))
-            .build(anchors)
-            .expect("the anchors fit in an automaton");
-        Self { kinds, classes, anchors, candidates }
+        let anchors = Anchors::new(patterns);
+        Self { kinds, classes, anchors }
     }
 
     pub fn sign(&self, id: SignId) -> &Sign {
         &self.kinds[id.kind].signs[id.sign]
-    }
-
-    /// Each anchor in `text` in order, as the offset of its last byte and what it suggests.
-    pub fn candidates(&self, text: &[u8]) -> impl Iterator<Item = (usize, Candidate)> {
-        self.anchors
-            .find_overlapping_iter(text)
-            .map(|anchor| (anchor.end() - 1, self.candidates[anchor.pattern()]))
     }
 }
 
@@ -172,5 +154,25 @@ mod tests {
                 assert!(name.is_some_and(|name| groups.contains(&name)), "{}", kind.code);
             }
         }
+    }
+
+    #[test]
+    fn every_spelling_has_a_case() {
+        let cases = include_str!("../../tests/explain/spellings.txt");
+        let mut untested = Vec::new();
+        for kind in &table().kinds {
+            let lines: Vec<_> = (cases.split("\n== "))
+                .filter_map(|section| section.strip_prefix(&kind.code)?.strip_prefix('\n'))
+                .flat_map(str::lines)
+                .map(|line| line.trim_start_matches("... "))
+                .collect();
+            let spellings = kind.signs.iter().flat_map(|sign| &sign.lines);
+            untested.extend(
+                spellings
+                    .filter(|spelling| !lines.iter().any(|line| spelling.is_match(line)))
+                    .map(Pattern::source),
+            );
+        }
+        assert_eq!(untested, [""; 0]);
     }
 }
