@@ -11,6 +11,7 @@
 pub mod digest;
 pub mod error;
 pub mod event;
+pub mod explain;
 pub mod finding;
 pub mod knowledge;
 pub mod location;
