@@ -1,0 +1,145 @@
+//! Samples a library's code, and notes the newest instruction set in each stretch of it.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+
+use super::{Level, Sign, arm, power, x86};
+use crate::values::Arch;
+
+/// Code is read in windows of this size, which is also that of the longest stretch.
+const WINDOW: u64 = 128 << 10;
+/// Each window of a large library costs a seek in the compressed data.
+const MOST_WINDOWS: u64 = 96;
+/// Less code is cut into shorter stretches, so that there are this many.
+const FEWEST_STRETCHES: u64 = 32;
+const SHORTEST_STRETCH: u64 = 64;
+/// A window may start inside an x86 instruction. Decoding falls into step within this many bytes.
+const SETTLING: usize = 64;
+
+/// A piece of code.
+#[derive(Debug, Clone, Copy)]
+struct Stretch {
+    /// How many bytes of the library's code it stands for.
+    weight: f64,
+    /// The newest instruction set in it, with and without those that are only suggested.
+    level: Level,
+    proven: Level,
+    /// A level that it was not compiled for, as it has instructions which that level replaces.
+    below: Option<Level>,
+}
+
+/// Which instruction sets some code uses, and how widely.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub(super) code_size: u64,
+    pub(super) tests_cpu: bool,
+    stretches: Vec<Stretch>,
+}
+
+impl Survey {
+    /// Samples the `code` ranges of a file. `tests_cpu` is what its strings say of run-time tests.
+    pub fn take(
+        arch: Arch,
+        file: &mut (impl Read + Seek),
+        code: &[Range<u64>],
+        tests_cpu: bool,
+    ) -> io::Result<Self> {
+        let code_size = code.iter().map(|section| section.end - section.start).sum();
+        let mut survey = Self { code_size, tests_cpu, ..Self::default() };
+        let stretch_size = (code_size / FEWEST_STRETCHES).clamp(SHORTEST_STRETCH, WINDOW) as usize;
+        let step = WINDOW.max((code_size / MOST_WINDOWS).next_multiple_of(4));
+        let mut bytes = Vec::new();
+        for section in code {
+            for start in section.clone().step_by(step as usize) {
+                let left = section.end - start;
+                bytes.resize(left.min(WINDOW) as usize, 0);
+                file.seek(SeekFrom::Start(start))?;
+                file.read_exact(&mut bytes)?;
+                let first_trusted = if start == section.start { 0 } else { SETTLING };
+                let weight_per_byte = left.min(step) as f64 / bytes.len() as f64;
+                let tallies = survey.tally(arch, &bytes, first_trusted, stretch_size);
+                let stretches = tallies.iter().zip(bytes.chunks(stretch_size));
+                let stretches =
+                    stretches.map(|(tally, bytes)| tally.stretch(bytes.len() as f64 * weight_per_byte));
+                survey.stretches.extend(stretches);
+            }
+        }
+        Ok(survey)
+    }
+
+    fn tally(&mut self, arch: Arch, code: &[u8], first_trusted: usize, stretch_size: usize) -> Vec<Tally> {
+        let mut tallies = vec![Tally::default(); code.len().div_ceil(stretch_size)];
+        let note = |offset: usize, sign| {
+            let tally = &mut tallies[offset / stretch_size];
+            match sign {
+                _ if offset < first_trusted => {}
+                Sign::Needs(level) => tally.needs[level] += 1,
+                Sign::Suggests(level) => tally.suggests[level] += 1,
+                Sign::Data => tally.data += 1,
+                Sign::ReplacedAt(level) => tally.replaced[level] += 1,
+                Sign::CpuTest => self.tests_cpu = true,
+            }
+        };
+        match arch {
+            Arch::X86_64 => x86::read(code, note),
+            Arch::Ppc64le => power::read(code, note),
+            Arch::Aarch64 => arm::read(code, note),
+        }
+        tallies
+    }
+
+    /// The survey of several libraries as one.
+    pub(super) fn merge(surveys: &[&Self]) -> Self {
+        Self {
+            code_size: surveys.iter().map(|survey| survey.code_size).sum(),
+            tests_cpu: surveys.iter().any(|survey| survey.tests_cpu),
+            stretches: surveys.iter().flat_map(|survey| survey.stretches.iter().copied()).collect(),
+        }
+    }
+
+    pub(super) fn newest(&self) -> Level {
+        self.stretches.iter().map(|stretch| stretch.level).max().unwrap_or(0)
+    }
+
+    /// The share of the code that uses this level or a newer one.
+    pub(super) fn share(&self, level: Level) -> f64 {
+        self.share_where(|stretch| stretch.level >= level)
+    }
+
+    /// The same, leaving out instructions that only suggest their level.
+    pub(super) fn proven_share(&self, level: Level) -> f64 {
+        self.share_where(|stretch| stretch.proven >= level)
+    }
+
+    /// The share of the code that shows it was compiled for less than this level.
+    pub(super) fn share_below(&self, level: Level) -> f64 {
+        self.share_where(|stretch| stretch.below.is_some_and(|below| below <= level))
+    }
+
+    fn share_where(&self, counts: impl Fn(&Stretch) -> bool) -> f64 {
+        let counted = self.stretches.iter().filter(|stretch| counts(stretch));
+        counted.map(|stretch| stretch.weight).sum::<f64>() / self.code_size as f64
+    }
+}
+
+/// Room for the baselines of any architecture.
+const LEVELS: usize = 16;
+
+/// The signs in one stretch, counted by level.
+#[derive(Debug, Clone, Default)]
+struct Tally {
+    needs: [u32; LEVELS],
+    suggests: [u32; LEVELS],
+    replaced: [u32; LEVELS],
+    data: u32,
+}
+
+impl Tally {
+    fn stretch(&self, weight: f64) -> Stretch {
+        // Tables decode as anything, but far more often as nothing than as a given extension.
+        let newest = |counts: &[u32]| counts.iter().rposition(|count| *count > self.data).unwrap_or(0);
+        let proven = newest(&self.needs);
+        let below = (0..LEVELS).find(|level| self.replaced[*level] > self.needs[*level..].iter().sum());
+        Stretch { weight, level: proven.max(newest(&self.suggests)), proven, below }
+    }
+}

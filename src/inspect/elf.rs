@@ -1,0 +1,123 @@
+//! Reads the headers of an ELF file, and never its symbol tables, which can take 100 MB.
+
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::{Endianness, FileKind, ReadRef};
+
+use super::error::Damage;
+use super::layout::{Layout, MOST_NAMES, section_range, text};
+
+/// For the dynamic section and the version table, which are read whole and take a few kB.
+const LARGEST_TABLE: u64 = 1 << 20;
+/// Some linkers keep a section, with a long name, for each function that can throw.
+const MOST_SECTIONS: u32 = 1 << 19;
+const LARGEST_SECTION_NAMES: u64 = 64 << 20;
+
+/// The layout of a library or program; `None` for object files and GPU code, which nothing links.
+pub fn read<'a>(data: impl ReadRef<'a>, size: u64) -> Result<Option<Layout>, Damage> {
+    match FileKind::parse(data) {
+        Ok(FileKind::Elf32) => read_class(FileHeader32::parse(data)?, data, size),
+        Ok(FileKind::Elf64) => read_class(FileHeader64::parse(data)?, data, size),
+        _ => Err(Damage::Header("its ELF header is invalid")),
+    }
+}
+
+fn read_class<'a, Elf: FileHeader<Endian = Endianness>>(
+    header: &Elf,
+    data: impl ReadRef<'a>,
+    size: u64,
+) -> Result<Option<Layout>, Damage> {
+    let endian = header.endian()?;
+    match header.e_type(endian) {
+        elf::ET_DYN | elf::ET_EXEC if header.e_machine(endian) != elf::EM_CUDA => {}
+        elf::ET_DYN | elf::ET_EXEC | elf::ET_REL | elf::ET_CORE => return Ok(None),
+        _ => return Err(Damage::Header("its ELF file type is invalid")),
+    }
+    if header.shnum(endian, data)? > MOST_SECTIONS || header.phnum(endian, data)? > u16::MAX.into() {
+        return Err(Damage::Header("its ELF header declares too many sections or segments"));
+    }
+    // Only the loader needs these, but a library with bad ones cannot be loaded.
+    header.program_headers(endian, data)?;
+    let sections = header.sections(endian, data)?;
+    if sections.is_empty() {
+        return Err(Damage::Header("it has no ELF section headers"));
+    }
+
+    let name_table = sections.section(header.section_strings_index(endian, data)?)?;
+    if name_table.sh_size(endian).into() > LARGEST_SECTION_NAMES {
+        return Err(Damage::Header("its ELF section names are too large"));
+    }
+    let names = name_table.data(endian, data)?;
+
+    let mut layout = Layout { machine: machine_name(header, endian), ..Layout::default() };
+    for section in sections.iter() {
+        let Some((offset, length)) = section.file_range(endian) else { continue };
+        let range = section_range(offset, length, size)?;
+        let is_table = matches!(section.sh_type(endian), elf::SHT_DYNAMIC | elf::SHT_GNU_VERNEED);
+        if is_table && length > LARGEST_TABLE {
+            return Err(Damage::Header("its ELF dynamic tables are too large"));
+        }
+        let name = names.get(section.sh_name(endian) as usize..);
+        let name = name.ok_or(Damage::Header("an ELF section has an invalid name"))?;
+        if name.starts_with(b".nv_fatbin\0") {
+            layout.registered_fatbins = range;
+        } else if name.starts_with(b"__nv_relfatbin\0") {
+            layout.relocatable_fatbins = range;
+        } else if section.sh_flags(endian).contains(elf::SHF_EXECINSTR) && !name.starts_with(b".plt") {
+            // The linker writes the PLT, whatever the compiler's flags were.
+            layout.code.push(range);
+        }
+    }
+    read_dependencies(&sections, endian, data, &mut layout)?;
+    Ok(Some(layout))
+}
+
+fn read_dependencies<'a, Elf: FileHeader, R: ReadRef<'a>>(
+    sections: &SectionTable<'a, Elf, R>,
+    endian: Elf::Endian,
+    data: R,
+    layout: &mut Layout,
+) -> Result<(), Damage> {
+    let too_many = Damage::Header("its ELF dynamic tables are too large");
+    let dynamic = sections.dynamic_table(endian, data)?;
+    if dynamic.iter().count() > MOST_NAMES {
+        return Err(too_many);
+    }
+    for entry in dynamic.iter() {
+        match entry.tag {
+            elf::DT_NEEDED => layout.needed.push(text(dynamic.string(entry)?)),
+            elf::DT_SONAME => layout.soname = Some(text(dynamic.string(entry)?)),
+            _ => {}
+        }
+    }
+
+    let Some((mut libraries, strings)) = sections.gnu_verneed(endian, data)? else { return Ok(()) };
+    let strings = sections.strings(endian, data, strings)?;
+    while let Some((library, mut versions)) = libraries.next()? {
+        while let Some(version) = versions.next()? {
+            if layout.versions.len() == MOST_NAMES {
+                return Err(too_many);
+            }
+            layout
+                .versions
+                .push((text(library.file(endian, strings)?), text(version.name(endian, strings)?)));
+        }
+    }
+    Ok(())
+}
+
+fn machine_name<Elf: FileHeader>(header: &Elf, endian: Elf::Endian) -> String {
+    match header.e_machine(endian) {
+        elf::EM_X86_64 => "x86_64",
+        elf::EM_AARCH64 => "aarch64",
+        elf::EM_PPC64 if header.is_little_endian() => "ppc64le",
+        elf::EM_PPC64 => "ppc64",
+        elf::EM_386 => "i686",
+        elf::EM_ARM => "armv7l",
+        elf::EM_S390 => "s390x",
+        elf::EM_RISCV => "riscv64",
+        elf::EM_LOONGARCH => "loongarch64",
+        other => return format!("ELF machine {}", other.0),
+    }
+    .to_owned()
+}

@@ -1,0 +1,38 @@
+//! Reads what a wheel needs, and judges whether it runs on a given machine.
+//!
+//! Nothing in the wheel is executed or unpacked to disk, and no other program is run.
+
+mod archive;
+mod baseline;
+mod binary;
+mod cuda;
+mod elf;
+mod error;
+mod facts;
+mod fatbin;
+mod gpu;
+mod judge;
+mod layout;
+mod markers;
+mod metadata;
+mod name;
+mod pe;
+mod record;
+mod report;
+mod seekable;
+mod tags;
+
+use std::path::Path;
+
+pub use cuda::Cuda;
+pub use error::InspectError;
+pub use gpu::Verdict;
+pub use judge::Destination;
+pub use name::WheelName;
+pub use report::Report;
+
+/// Reads the wheel at this path. What is wrong with a readable wheel is in [`Report::findings`].
+pub fn inspect(wheel: &Path) -> Result<Report, InspectError> {
+    let name = wheel.file_name().unwrap_or_default().to_string_lossy().parse()?;
+    Report::new(name, &archive::read(wheel)?)
+}

@@ -1,0 +1,126 @@
+//! Sums up the entries of a wheel.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::archive::{Content, Entry};
+use super::baseline::Baseline;
+use super::binary::Binary;
+use super::facts::FACTS;
+use super::metadata::InfoFile;
+use super::{Cuda, InspectError, Verdict, WheelName, record, tags};
+use crate::finding::Finding;
+use crate::values::{Arch, Version};
+
+/// What a wheel needs, read from its contents and not from its name.
+#[derive(Debug, Clone, Serialize)]
+pub struct Report {
+    pub name: WheelName,
+    /// The architecture of most of its code; `None` with no code, or one that tfbuild does not know.
+    pub arch: Option<Arch>,
+    /// The instruction set of its ordinary code, from [`crate::knowledge::cpus::baselines`].
+    pub cpu: Option<String>,
+    /// Whether a processor without `cpu` is sure to fail.
+    pub cpu_certain: bool,
+    /// The newest `GLIBC_` symbol version that it needs.
+    pub glibc: Option<Version>,
+    /// The newest `GLIBCXX_` symbol version that it needs.
+    pub glibcxx: Option<Version>,
+    /// `None` for a build without CUDA.
+    pub cuda: Option<Cuda>,
+    /// The libraries that it links to and does not hold.
+    pub libraries: Vec<String>,
+    /// The Python versions that its extension modules are tied to, where they tell.
+    pub python: Vec<Version>,
+    /// `Requires-Python` in METADATA.
+    pub requires_python: Option<String>,
+    /// Each `Requires-Dist` in METADATA, as written.
+    pub requires_dist: Vec<String>,
+    /// Each `Provides-Extra` in METADATA.
+    pub extras: Vec<String>,
+    /// The worst verdict among the GPUs that [`Report::judge`] was given.
+    pub gpu: Option<Verdict>,
+    /// Most serious first.
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    pub(super) fn new(name: WheelName, entries: &[Entry]) -> Result<Self, InspectError> {
+        let wheel_file = InfoFile::find(entries, "WHEEL")?;
+        let metadata = InfoFile::find(entries, "METADATA")?;
+        let record = InfoFile::find(entries, "RECORD")?;
+
+        let binaries: Vec<_> = entries.iter().filter_map(Entry::binary).collect();
+        let largest = entries.iter().filter(|entry| entry.binary().is_some()).max_by_key(|entry| entry.size);
+        let arch = largest.and_then(|entry| entry.binary()?.layout.arch());
+        let baseline = arch.and_then(|arch| {
+            let native = binaries.iter().filter(|binary| binary.layout.arch() == Some(arch));
+            Baseline::of(arch, &native.map(|binary| &binary.survey).collect::<Vec<_>>())
+        });
+        let libraries = outside_libraries(entries);
+        let python: BTreeSet<_> =
+            entries.iter().filter_map(tags::module_python).map(|(python, _)| python).collect();
+
+        let mut report = Self {
+            name,
+            arch,
+            cpu: baseline.map(|baseline| baseline.name.to_owned()),
+            cpu_certain: baseline.is_some_and(|baseline| baseline.certain),
+            glibc: newest_version(&binaries, &libraries, "GLIBC_"),
+            glibcxx: newest_version(&binaries, &libraries, "GLIBCXX_"),
+            cuda: Cuda::of(entries),
+            libraries: libraries.into_iter().collect(),
+            python: python.into_iter().collect(),
+            requires_python: metadata.values("Requires-Python").pop(),
+            requires_dist: metadata.values("Requires-Dist"),
+            extras: metadata.values("Provides-Extra"),
+            gpu: None,
+            findings: record::check(&record, entries)?,
+        };
+        report.add(tags::check(&report, &wheel_file, entries));
+        report.add(unread_code(entries));
+        report.add(baseline.and_then(uncertain_baseline));
+        Ok(report)
+    }
+
+    pub(super) fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        self.findings.extend(findings);
+        self.findings.sort_by_key(|finding| finding.level);
+    }
+}
+
+fn outside_libraries(entries: &[Entry]) -> BTreeSet<String> {
+    let layouts = || entries.iter().filter_map(Entry::binary).map(|binary| &binary.layout);
+    let sonames = layouts().filter_map(|layout| layout.soname.as_deref());
+    let held: BTreeSet<_> =
+        entries.iter().map(Entry::file_name).chain(sonames).map(str::to_lowercase).collect();
+    let needed = layouts().flat_map(|layout| &layout.needed);
+    needed.filter(|name| !held.contains(&name.to_lowercase())).cloned().collect()
+}
+
+fn newest_version(binaries: &[&Binary], outside: &BTreeSet<String>, prefix: &str) -> Option<Version> {
+    let versions = binaries.iter().flat_map(|binary| &binary.layout.versions);
+    versions
+        .filter(|(library, _)| outside.contains(library))
+        .map(|(_, version)| FACTS.named_versions.get(version).unwrap_or(version))
+        .filter_map(|version| version.strip_prefix(prefix)?.parse().ok())
+        .max()
+}
+
+fn unread_code(entries: &[Entry]) -> Option<Finding> {
+    let entry = entries.iter().find(|entry| matches!(entry.content, Content::Foreign))?;
+    let message = format!("`{}` is macOS code, which is not read, so the report is incomplete", entry.name);
+    Some(Finding::warning("unread-code", message).help("`otool -L` lists what it needs"))
+}
+
+fn uncertain_baseline(baseline: Baseline) -> Option<Finding> {
+    (!baseline.certain).then(|| {
+        let message = format!(
+            "the CPU baseline may be {}: code that uses it cannot be told from kernels chosen at run time",
+            baseline.name
+        );
+        Finding::warning("cpu-uncertain", message)
+            .help("run `tfbuild test` on the oldest machine that must run it")
+    })
+}
