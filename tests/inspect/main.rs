@@ -1,0 +1,10 @@
+//! Tests of `inspect`, on wheels that they make with the real compiler and on official ones.
+
+mod bad_input;
+mod baseline;
+mod contents;
+mod download;
+mod fixture;
+mod judging;
+mod official;
+mod properties;
