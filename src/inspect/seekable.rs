@@ -6,9 +6,14 @@
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 
-use miniz_oxide::inflate::stream::{InflateState, inflate};
-use miniz_oxide::{DataFormat, MZFlush, MZStatus};
+use miniz_oxide::inflate::TINFLStatus;
+use miniz_oxide::inflate::core::inflate_flags::{
+    TINFL_FLAG_HAS_MORE_INPUT, TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF,
+};
+use miniz_oxide::inflate::core::{DecompressorOxide, decompress};
 
+/// How far back deflate can refer.
+const HISTORY: usize = 32 << 10;
 /// A saved state takes 43 kB, so these bound the memory whatever the entry's size.
 const MOST_BLOCKS: u64 = 1024;
 const SMALLEST_BLOCK: u64 = 256 << 10;
@@ -27,7 +32,8 @@ pub struct Extent {
 #[derive(Clone)]
 struct Checkpoint {
     archive_offset: u64,
-    inflater: Option<Box<InflateState>>,
+    inflater: Box<DecompressorOxide>,
+    history: Vec<u8>,
 }
 
 /// The unpacked bytes of an entry.
@@ -36,20 +42,24 @@ pub struct Seekable<R> {
     extent: Extent,
     block_size: u64,
     checkpoints: Vec<Checkpoint>,
-    block: Vec<u8>,
+    /// The current block, after its history.
+    buffer: Vec<u8>,
+    block_start: usize,
     block_index: Option<u64>,
     position: u64,
 }
 
 impl<R: BufRead + Seek> Seekable<R> {
     pub fn new(archive: R, extent: Extent) -> Self {
-        let inflater = extent.deflated.then(|| InflateState::new_boxed(DataFormat::Raw));
+        let first =
+            Checkpoint { archive_offset: extent.start, inflater: Box::default(), history: Vec::new() };
         Self {
             archive,
             extent,
             block_size: extent.size.div_ceil(MOST_BLOCKS).max(SMALLEST_BLOCK),
-            checkpoints: vec![Checkpoint { archive_offset: extent.start, inflater }],
-            block: Vec::new(),
+            checkpoints: vec![first],
+            buffer: Vec::new(),
+            block_start: 0,
             block_index: None,
             position: 0,
         }
@@ -73,7 +83,7 @@ impl<R: BufRead + Seek> Seekable<R> {
             crc.update(block);
             visit(block);
         }
-        if self.unpack(block_count, &mut [0])? > 0 {
+        if self.extent.deflated && self.unpack(block_count, 1)? > 0 {
             return Err(invalid("it unpacks to more than its declared size"));
         }
         if crc.finalize() != self.extent.crc {
@@ -85,57 +95,63 @@ impl<R: BufRead + Seek> Seekable<R> {
     fn block(&mut self, index: u64) -> io::Result<&[u8]> {
         while self.block_index != Some(index) {
             let reachable = index.min(self.checkpoints.len() as u64 - 1);
-            let mut block = std::mem::take(&mut self.block);
-            self.block_index = None;
-            block.resize(self.block_size.min(self.extent.size - reachable * self.block_size) as usize, 0);
-            if self.unpack(reachable, &mut block)? < block.len() {
+            let length = self.block_size.min(self.extent.size - reachable * self.block_size) as usize;
+            if self.unpack(reachable, length)? < length {
                 return Err(invalid("it unpacks to less than its declared size"));
             }
-            (self.block, self.block_index) = (block, Some(reachable));
+            self.block_index = Some(reachable);
         }
-        Ok(&self.block)
+        Ok(&self.buffer[self.block_start..])
     }
 
-    /// Unpacks from a checkpoint, saves the next one if it is new, and returns how much was written.
-    fn unpack(&mut self, index: u64, output: &mut [u8]) -> io::Result<usize> {
-        let Checkpoint { archive_offset, mut inflater } = self.checkpoints[index as usize].clone();
+    /// Unpacks up to `length` bytes from a checkpoint, saves the next one, and returns the count.
+    fn unpack(&mut self, index: u64, length: usize) -> io::Result<usize> {
+        let Checkpoint { archive_offset, mut inflater, history } = self.checkpoints[index as usize].clone();
+        (self.block_index, self.block_start) = (None, history.len());
+        self.buffer.resize(history.len() + length, 0);
+        self.buffer[..history.len()].copy_from_slice(&history);
         // Unlike `seek`, this keeps what the reader has buffered.
         let here = self.archive.stream_position()?;
         self.archive.seek_relative(archive_offset.wrapping_sub(here) as i64)?;
-        let written = match &mut inflater {
-            Some(inflater) => inflate_into(inflater, &mut self.archive, output)?,
-            None => {
-                let left = self.extent.size.saturating_sub(index * self.block_size);
-                let length = left.min(output.len() as u64) as usize;
-                self.archive.read_exact(&mut output[..length])?;
-                length
-            }
+        let end = if self.extent.deflated {
+            inflate(&mut inflater, &mut self.archive, &mut self.buffer, history.len())?
+        } else {
+            self.archive.read_exact(&mut self.buffer[history.len()..])?;
+            self.buffer.len()
         };
         let archive_offset = self.archive.stream_position()?;
         if archive_offset - self.extent.start > self.extent.packed_size {
             return Err(invalid("its compressed data runs past its declared end"));
         }
         if index + 1 == self.checkpoints.len() as u64 {
-            self.checkpoints.push(Checkpoint { archive_offset, inflater });
+            let history = self.buffer[end.saturating_sub(HISTORY)..end].to_vec();
+            self.checkpoints.push(Checkpoint { archive_offset, inflater, history });
         }
-        Ok(written)
+        Ok(end - self.block_start)
     }
 }
 
-/// Fills `output` unless the stream ends first, and returns how much was written.
-fn inflate_into(state: &mut InflateState, input: &mut impl BufRead, output: &mut [u8]) -> io::Result<usize> {
-    let mut written = 0;
-    while written < output.len() {
-        let step = inflate(state, input.fill_buf()?, &mut output[written..], MZFlush::None);
-        input.consume(step.bytes_consumed);
-        written += step.bytes_written;
-        match step.status {
-            Ok(MZStatus::StreamEnd) => break,
-            Ok(_) if step.bytes_consumed + step.bytes_written > 0 => {}
+/// Fills `output` from `position` on, unless the stream ends first. Returns the position reached.
+///
+/// miniz_oxide's stream interface would copy all the output through a ring buffer.
+fn inflate(
+    inflater: &mut DecompressorOxide,
+    input: &mut impl BufRead,
+    output: &mut [u8],
+    mut position: usize,
+) -> io::Result<usize> {
+    let flags = TINFL_FLAG_HAS_MORE_INPUT | TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
+    while position < output.len() {
+        let (status, consumed, written) = decompress(inflater, input.fill_buf()?, output, position, flags);
+        input.consume(consumed);
+        position += written;
+        match status {
+            TINFLStatus::Done => break,
+            TINFLStatus::NeedsMoreInput | TINFLStatus::HasMoreOutput if consumed + written > 0 => {}
             _ => return Err(invalid("its compressed data is damaged")),
         }
     }
-    Ok(written)
+    Ok(position)
 }
 
 fn invalid(reason: &'static str) -> io::Error {
