@@ -13,6 +13,7 @@ pub mod error;
 pub mod event;
 pub mod explain;
 pub mod finding;
+pub mod inspect;
 pub mod knowledge;
 pub mod location;
 pub mod patch;

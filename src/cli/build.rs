@@ -41,7 +41,7 @@ fn summarize(outcome: &Outcome) {
         Status::Unchanged => format!("{name}: unchanged"),
         Status::Stopped => format!(
             "{name}: stopped after the {stage} stage; the tree is in {}",
-            outcome.work_dir.join("tree").display()
+            WorkDir::new(outcome.work_dir.clone()).tree().display()
         ),
         Status::Refused => format!("{name}: refused"),
         Status::Failed if stage.is_empty() => format!("{name}: failed"),

@@ -15,7 +15,6 @@ mod judge;
 mod layout;
 mod markers;
 mod metadata;
-mod name;
 mod pe;
 mod record;
 mod report;
@@ -28,7 +27,6 @@ pub use cuda::Cuda;
 pub use error::InspectError;
 pub use gpu::Verdict;
 pub use judge::Destination;
-pub use name::WheelName;
 pub use report::Report;
 
 /// Reads the wheel at this path. What is wrong with a readable wheel is in [`Report::findings`].

@@ -9,9 +9,10 @@ use super::baseline::Baseline;
 use super::binary::Binary;
 use super::facts::FACTS;
 use super::metadata::InfoFile;
-use super::{Cuda, InspectError, Verdict, WheelName, record, tags};
+use super::{Cuda, InspectError, Verdict, record, tags};
 use crate::finding::Finding;
 use crate::values::{Arch, Version};
+use crate::wheel::WheelName;
 
 /// What a wheel needs, read from its contents and not from its name.
 #[derive(Debug, Clone, Serialize)]

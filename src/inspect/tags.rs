@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::Report;
 use super::archive::Entry;
 use super::binary::Format;
 use super::facts::FACTS;
 use super::metadata::InfoFile;
-use super::{Report, WheelName};
 use crate::finding::{Finding, Level};
 use crate::values::{Version, regex};
+use crate::wheel::WheelName;
 
 /// Every way in which the file name misleads.
 pub fn check(report: &Report, wheel_file: &InfoFile<'_>, entries: &[Entry]) -> Vec<Finding> {

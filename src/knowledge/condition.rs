@@ -13,6 +13,8 @@ pub struct Situation<'a> {
     pub package: &'a str,
     pub arch: Arch,
     pub tree: Option<&'a Tree>,
+    /// The instruction set of the CPU that the wheel is for.
+    pub baseline: Option<&'a str>,
     pub glibc: Option<Version>,
     pub python: Option<Version>,
     pub compiler: Option<CompilerKind>,
@@ -48,6 +50,7 @@ pub struct Condition {
     tree: Option<TreeTest>,
     package: Option<String>,
     arch: Option<Vec<Arch>>,
+    baseline: Option<Vec<String>>,
     glibc: Option<VersionRange>,
     python: Option<VersionRange>,
     compiler: Option<Vec<CompilerKind>>,
@@ -84,6 +87,10 @@ impl Condition {
                 .as_ref()
                 .is_none_or(|kinds| now.compiler.is_some_and(|kind| kinds.contains(&kind)))
             && self.capability.is_none_or(|capability| now.capabilities.contains(&capability))
+            && self
+                .baseline
+                .as_ref()
+                .is_none_or(|names| names.iter().any(|name| Some(name.as_str()) == now.baseline))
             && within(&self.glibc, now.glibc.as_ref())
             && within(&self.python, now.python.as_ref())
             && within(&self.gcc, version_of(CompilerKind::Gcc))

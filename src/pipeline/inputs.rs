@@ -19,6 +19,9 @@ pub fn gather(build: &Build, plan: &Plan, context: &Context) -> Result<Option<In
             repository_commits.insert(name.clone(), source::acquire(from, context)?.id.to_string());
         }
     }
+    for (name, from) in &recipe.beside {
+        repository_commits.insert(format!("../{name}"), source::acquire(from, context)?.id.to_string());
+    }
     let tools =
         plan.tools().map(|tool| toolchain::describe(tool, context)).collect::<Result<Option<Vec<_>>>>()?;
     let Some(tools) = tools else { return Ok(None) };

@@ -71,6 +71,7 @@ impl Plan {
 pub fn plan(build: &Build, at: &Placement) -> Plan {
     let mut planner = Planner { build, at, steps: Vec::new() };
     planner.source();
+    planner.beside();
     planner.toolchain();
     planner.patch();
     planner.configure();
@@ -134,6 +135,13 @@ impl Planner<'_> {
             format!("Check out {source}, discarding earlier patches."),
             Task::Checkout { source },
         );
+    }
+
+    fn beside(&mut self) {
+        for (name, source) in &self.build.recipe.beside {
+            let task = Task::CheckoutBeside { name: name.clone(), source: source.clone() };
+            self.task(Stage::Source, format!("Check out {source} as ../{name}."), task);
+        }
     }
 
     fn toolchain(&mut self) {

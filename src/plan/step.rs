@@ -57,6 +57,7 @@ pub enum Action {
 #[serde(tag = "task", rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Task {
     Checkout { source: Source },
+    CheckoutBeside { name: String, source: Source },
     Tool(Tool),
     Patch { patch: Location, cpu_flag: String },
     Repository { name: String, with: Repository },

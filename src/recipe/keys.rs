@@ -12,6 +12,7 @@ pub const KEYS: &[&str] = &[
     "tensorflow.ref",
     "tensorflow.commit",
     "tensorflow.source",
+    "tensorflow.beside.*",
     "tensorflow.package",
     "tensorflow.patches",
     "tensorflow.skip_fixes",

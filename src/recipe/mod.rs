@@ -31,6 +31,8 @@ pub struct Recipe {
     pub name: String,
     pub version: Option<Version>,
     pub source: Source,
+    /// Other checkouts that the tree expects as `../NAME`.
+    pub beside: BTreeMap<String, Source>,
     pub package: &'static Package,
     pub patches: Vec<Patch>,
     pub skip_fixes: Vec<String>,

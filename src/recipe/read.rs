@@ -30,6 +30,7 @@ pub fn recipe(name: String, root: &Node) -> Result<Recipe> {
     Ok(Recipe {
         name,
         source: source(root, version.as_ref())?,
+        beside: beside(root)?,
         version,
         package: package.unwrap_or_else(Package::full),
         patches: list(root, "tensorflow.patches", &[','], |node| Ok(node.clone()))?
@@ -132,6 +133,20 @@ fn source(root: &Node, version: Option<&Version>) -> Parsed<Source> {
         })?;
     let git = optional(root, "tensorflow.git", url_or_path)?.unwrap_or_else(|| UPSTREAM.to_owned());
     Ok(Source::Git { git, reference, commit })
+}
+
+fn beside(root: &Node) -> Parsed<BTreeMap<String, Source>> {
+    let mut sources = BTreeMap::new();
+    for (name, entry) in entries(root, "tensorflow.beside")? {
+        if !regex!(r"^\w[\w.-]*$").is_match(name) || name == "tensorflow" {
+            return Err(entry.key.error(
+                format!("`{name}` cannot name a folder beside the tree"),
+                "give a plain folder name other than `tensorflow`",
+            ));
+        }
+        sources.insert(name.clone(), Source::read(&entry.node)?);
+    }
+    Ok(sources)
 }
 
 fn patch(node: &Node) -> Result<Patch> {

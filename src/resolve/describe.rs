@@ -13,6 +13,7 @@ impl Build<'_> {
             other => json!({ "source": other }),
         };
         tensorflow["version"] = json!(self.version());
+        tensorflow["beside"] = json!(recipe.beside);
         tensorflow["package"] = json!(recipe.package.name);
         tensorflow["patches"] = self.patches.iter().map(|patch| patch.name.as_str()).collect();
         let compiler = match &self.tools.compiler.origin {

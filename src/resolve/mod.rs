@@ -89,6 +89,7 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
         arch: recipe.arch,
         tree: facts.tree,
         glibc: facts.machine.and_then(|machine| machine.glibc.clone()),
+        baseline: None,
         python: None,
         compiler: None,
         compiler_version: None,
@@ -96,6 +97,8 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
         cudnn: None,
         capabilities: Vec::new(),
     };
+    let cpu = recipe.cpu.unwrap_or_else(|| situation.default_cpu());
+    situation.baseline = cpu.baseline.as_deref();
     if facts.machine.is_none() {
         notes.assume(format!("The builder is a {} machine with GCC and git. Fixes that depend on its compiler and glibc are added there.", recipe.arch));
     }
@@ -114,7 +117,7 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
         recipe,
         release,
         target: recipe.package.target(&situation.tensorflow, facts.tree),
-        cpu: recipe.cpu.unwrap_or_else(|| situation.default_cpu()),
+        cpu,
         cross,
         cuda,
         tools,

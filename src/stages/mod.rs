@@ -75,6 +75,7 @@ pub fn perform(action: &Action, context: &Context, results: &mut Results) -> Res
 fn perform_task(task: &Task, context: &Context, results: &mut Results) -> Result<()> {
     match task {
         Task::Checkout { source } => source::start_afresh(source, context),
+        Task::CheckoutBeside { name, source } => source::check_out_beside(name, source, context),
         Task::Tool(tool) => toolchain::provide(tool, context),
         Task::Patch { patch, cpu_flag } => {
             patch::apply(&crate::patch::Patch::load(patch)?, &context.work.tree(), cpu_flag)

@@ -89,7 +89,7 @@ impl WorkDir {
     }
 
     places! {
-        tree = "tree";
+        tree = "source/tensorflow";
         output_base = "bazel";
         repositories = "repositories";
         /// Links to this build's tools, and a description of each.

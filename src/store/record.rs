@@ -27,7 +27,7 @@ pub struct Inputs {
     pub recipe: serde_json::Value,
     pub variant: String,
     pub commit: String,
-    /// The commit of each replaced repository that has a source.
+    /// The commit of each replaced repository that has a source, and of each checkout beside the tree.
     pub repository_commits: BTreeMap<String, String>,
     /// Patches, overlays, checks and rc files, by their role.
     pub files: BTreeMap<String, Contents>,

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use tfbuild::inspect::{InspectError, Report, WheelName};
+use tfbuild::inspect::{InspectError, Report};
+use tfbuild::wheel::WheelName;
 
 use crate::fixture::*;
 

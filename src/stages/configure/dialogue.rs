@@ -35,9 +35,12 @@ pub struct Dialogue<'a> {
     output: Vec<u8>,
     /// How much of `output` belongs to questions that have been dealt with.
     handled: usize,
+    /// Set when a line was taken although no question was to be seen.
+    taken_unasked: bool,
     asked: Vec<String>,
     started: Instant,
     last_output: Instant,
+    last_try: Instant,
 }
 
 impl<'a> Dialogue<'a> {
@@ -56,9 +59,11 @@ impl<'a> Dialogue<'a> {
             take_back,
             output: Vec::new(),
             handled: 0,
+            taken_unasked: false,
             asked: Vec::new(),
             started: now,
             last_output: now,
+            last_try: now,
         })
     }
 
@@ -149,12 +154,20 @@ impl Watcher for Dialogue<'_> {
             ));
         }
         let looks_like_a_question = regex!(r"([^\n]|[\]:?] *\n)\z").is_match(&pending);
-        if (looks_like_a_question && silence > TIME_TO_READ || silence > SUSPICIOUS_SILENCE)
-            && self.takes_an_empty_line()?
-        {
+        if std::mem::take(&mut self.taken_unasked) {
+            // The question may have been printed while the line was on offer.
+            let end = regex!(r"\]: ?").find(&pending).map_or(pending.len(), |prompt| prompt.end());
+            self.handled = self.output.len().min(self.handled + end);
+            return self.judge(&pending[..end]);
+        }
+        if looks_like_a_question && silence > TIME_TO_READ && self.takes_an_empty_line()? {
             self.handled = self.output.len();
             self.last_output = Instant::now();
-            self.judge(&pending)?;
+            return self.judge(&pending);
+        }
+        if self.last_output.max(self.last_try).elapsed() > SUSPICIOUS_SILENCE {
+            self.last_try = Instant::now();
+            self.taken_unasked = self.takes_an_empty_line()?;
         }
         Ok(())
     }

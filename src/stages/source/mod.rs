@@ -88,6 +88,11 @@ pub fn start_afresh(source: &Source, context: &Context) -> Result<()> {
     Ok(())
 }
 
+pub fn check_out_beside(name: &str, source: &Source, context: &Context) -> Result<()> {
+    let folder = context.work.tree().with_file_name(name);
+    checkout::checkout(&context.home, acquire(source, context)?.id, None, &folder, "source")
+}
+
 /// The author of what tfbuild commits and tags. It is fixed, so that equal trees give equal commits.
 fn signature() -> Result<git2::Signature<'static>> {
     Ok(git2::Signature::new("tfbuild", "tfbuild@localhost", &git2::Time::new(946_684_800, 0))?)
