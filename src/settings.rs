@@ -10,6 +10,7 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::location::expand_home;
 use crate::probe::machine;
+use crate::process::is_variable_name;
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize)]
 #[command(next_help_heading = "Machine settings (also in ~/.config/tfbuild/config.toml)")]
@@ -34,7 +35,7 @@ pub struct Settings {
     #[arg(long, env = "TFBUILD_BAZELRC", value_name = "FILE")]
     pub bazelrc: Option<PathBuf>,
     /// A folder of archives to look in before downloading
-    #[arg(long, env = "TFBUILD_DISTDIR", value_name = "DIR")]
+    #[arg(long, env = "TFBUILD_DISTDIR", value_name = "DIR", value_delimiter = ':')]
     pub distdir: Vec<PathBuf>,
     /// A mirror of conda-forge
     #[arg(long, env = "TFBUILD_CONDA_CHANNEL", value_name = "URL")]
@@ -48,6 +49,12 @@ pub struct Settings {
     /// A mirror of the archives that TensorFlow depends on, laid out as HOST/PATH
     #[arg(long, env = "TFBUILD_MIRROR", value_name = "URL", value_delimiter = ',')]
     pub mirror: Vec<String>,
+    /// What runs `container.image` [default: the first of podman, docker, apptainer and singularity]
+    #[arg(long, env = "TFBUILD_CONTAINER_ENGINE", value_name = "PROGRAM")]
+    pub container_engine: Option<String>,
+    /// A further option for the container engine, such as --container-arg=--gpus=all
+    #[arg(long, env = "TFBUILD_CONTAINER_ARG", value_name = "OPTION", allow_hyphen_values = true)]
+    pub container_arg: Vec<String>,
 }
 
 impl Settings {
@@ -59,18 +66,34 @@ impl Settings {
         let home =
             absolute(home.ok_or_else(|| Error::usage("this user has no home folder", "set TFBUILD_HOME"))?)?;
         let work_dir = self.work_dir.or(file.work_dir).unwrap_or_else(|| default_work_dir(&home));
+        let pass_env = [self.pass_env, file.pass_env].concat();
+        if let Some(name) = pass_env.iter().find(|name| !is_variable_name(name)) {
+            return Err(Error::usage(
+                format!("--pass-env: `{name}` is not the name of a variable"),
+                "give the name alone; its value is taken from your environment",
+            ));
+        }
+        let bazelrc = self.bazelrc.or(file.bazelrc).map(absolute).transpose()?;
+        if let Some(missing) = bazelrc.as_ref().filter(|file| !file.is_file()) {
+            return Err(Error::usage(
+                format!("--bazelrc: there is no file {}", missing.display()),
+                "check the path",
+            ));
+        }
         Ok(Self {
             home: Some(home),
             work_dir: Some(absolute(work_dir)?),
             jobs: self.jobs.or(file.jobs),
             offline: self.offline || file.offline,
-            pass_env: [self.pass_env, file.pass_env].concat(),
-            bazelrc: self.bazelrc.or(file.bazelrc).map(absolute).transpose()?,
+            pass_env,
+            bazelrc,
             distdir: self.distdir.into_iter().chain(file.distdir).map(absolute).collect::<Result<_, _>>()?,
             conda_channel: self.conda_channel.or(file.conda_channel),
             debian_mirror: self.debian_mirror.or(file.debian_mirror),
             bazel_mirror: self.bazel_mirror.or(file.bazel_mirror),
             mirror: [self.mirror, file.mirror].concat(),
+            container_engine: self.container_engine.or(file.container_engine),
+            container_arg: [self.container_arg, file.container_arg].concat(),
         })
     }
 
@@ -82,17 +105,21 @@ impl Settings {
         self.work_dir.as_deref().expect("completed settings")
     }
 
-    /// The variables that hand the download settings on to another tfbuild.
+    /// The variables that hand these settings on to another tfbuild.
     pub fn as_variables(&self) -> Vec<(&'static str, String)> {
         let text = |path: &PathBuf| path.display().to_string();
+        let joined = |items: Vec<String>, separator| (!items.is_empty()).then(|| items.join(separator));
         [
             ("TFBUILD_HOME", self.home.as_ref().map(text)),
             ("TFBUILD_OFFLINE", self.offline.then(|| "1".to_owned())),
             ("TFBUILD_CONDA_CHANNEL", self.conda_channel.clone()),
             ("TFBUILD_DEBIAN_MIRROR", self.debian_mirror.clone()),
             ("TFBUILD_BAZEL_MIRROR", self.bazel_mirror.clone()),
-            ("TFBUILD_MIRROR", (!self.mirror.is_empty()).then(|| self.mirror.join(","))),
-            ("TFBUILD_DISTDIR", self.distdir.first().map(text)),
+            ("TFBUILD_MIRROR", joined(self.mirror.clone(), ",")),
+            ("TFBUILD_DISTDIR", joined(self.distdir.iter().map(text).collect(), ":")),
+            ("TFBUILD_PASS_ENV", joined(self.pass_env.clone(), ",")),
+            ("TFBUILD_JOBS", self.jobs.map(|jobs| jobs.to_string())),
+            ("TFBUILD_BAZELRC", self.bazelrc.as_ref().map(text)),
         ]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tfbuild::error::Result;
@@ -27,6 +28,8 @@ pub enum Command {
     Build(Build),
     /// Show every step of a build, on any host and with no network
     Plan(Plan),
+    /// Give the cause and the remedy of a failed build, install or import
+    Explain(super::explain::Args),
     /// List the recipes that come with tfbuild, or print one
     Recipes {
         /// The recipe to print
@@ -77,6 +80,9 @@ pub struct Build {
     pub recipe: RecipeArgs,
     #[command(flatten)]
     pub goal: Goal,
+    /// End the build after this long, such as 90m or 6h
+    #[arg(long, env = "TFBUILD_TIMEOUT", value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
     /// Print one JSON object instead of the wheel's path
     #[arg(long)]
     pub json: bool,
@@ -107,6 +113,16 @@ pub struct Step {
     pub fields: Vec<String>,
     #[command(flatten)]
     pub settings: Settings,
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let with_units = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(with_units)
+        .ok_or("write a time such as 45s, 90m or 6h")
 }
 
 /// `tfbuild RECIPE` is `tfbuild build RECIPE`.

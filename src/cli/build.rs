@@ -1,6 +1,6 @@
 use serde_json::json;
 use tfbuild::error::Result;
-use tfbuild::pipeline::{self, Options, Outcome, Status};
+use tfbuild::pipeline::{self, Options, Outcome, Status, container};
 use tfbuild::plan::{Action, Task};
 use tfbuild::process::{Log, signals};
 use tfbuild::stages::{self, Context, Results};
@@ -11,10 +11,14 @@ use super::{args, output};
 
 pub fn build(arguments: args::Build) -> Result<u8> {
     let recipe = arguments.recipe.load()?;
-    let settings = arguments.settings.completed()?;
-    let goal = arguments.goal;
-    let options = Options { out: std::path::absolute(goal.out)?, until: goal.until, force: goal.force };
+    let settings = arguments.settings.clone().completed()?;
+    let goal = &arguments.goal;
+    let options = Options { out: std::path::absolute(&goal.out)?, until: goal.until, force: goal.force };
     signals::catch()?;
+    if let Some(image) = container::image_to_enter(&recipe) {
+        return container::run(image, &recipe, &for_container(&arguments, &options), &settings, &options.out);
+    }
+    arguments.timeout.into_iter().for_each(signals::limit_time);
     let progress = Progress::new();
     let outcome = pipeline::build(&recipe, &settings, &options, &progress);
     progress.finish(matches!(outcome.status, Status::Built | Status::Stopped));
@@ -25,6 +29,25 @@ pub fn build(arguments: args::Build) -> Result<u8> {
         output::data(&format!("{}\n", wheel.display()))?;
     }
     Ok(outcome.error.map_or(0, |error| error.exit_status()))
+}
+
+/// The same command without the machine's settings, which reach a container as variables.
+fn for_container(arguments: &args::Build, options: &Options) -> Vec<String> {
+    let mut words = vec![
+        "build".to_owned(),
+        format!("--out={}", options.out.display()),
+        format!("--until={}", options.until),
+    ];
+    words.extend(arguments.recipe.assignments.iter().map(|assignment| format!("--set={assignment}")));
+    words.extend(arguments.timeout.map(|limit| format!("--timeout={}", limit.as_secs())));
+    words.extend(
+        [("--force", options.force), ("--json", arguments.json)]
+            .iter()
+            .filter(|(_, on)| *on)
+            .map(|(flag, _)| (*flag).to_owned()),
+    );
+    words.push(arguments.recipe.recipe.clone());
+    words
 }
 
 fn summarize(outcome: &Outcome) {

@@ -2,6 +2,7 @@
 
 pub mod args;
 mod build;
+mod explain;
 pub mod output;
 mod plan;
 mod progress;
@@ -18,6 +19,7 @@ pub fn run(command: Command) -> Result<u8> {
     match command {
         Command::Build(arguments) => build::build(arguments),
         Command::Plan(arguments) => plan::plan(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
         Command::Step(arguments) => build::step(arguments),
     }

@@ -1,7 +1,7 @@
 use serde_json::json;
 use tfbuild::error::Result;
 use tfbuild::finding::{Finding, Level};
-use tfbuild::pipeline::{Builder, placement};
+use tfbuild::pipeline::{Builder, container, placement};
 use tfbuild::plan::render::Rendering;
 
 use super::{args, output};
@@ -9,9 +9,13 @@ use super::{args, output};
 pub fn plan(arguments: args::Plan) -> Result<u8> {
     let recipe = arguments.recipe.load()?;
     let settings = arguments.settings.completed()?;
-    let (anywhere, here) = (Builder::unknown(), Builder::probe(&recipe, None, &settings.home()));
+    let image = container::image_to_enter(&recipe);
+    let anywhere = Builder::unknown();
+    let here =
+        if image.is_some() { Builder::unknown() } else { Builder::probe(&recipe, None, &settings.home()) };
     let of_the_recipe = anywhere.resolve(&recipe, None).notes.findings;
     let mut build = here.resolve(&recipe, None);
+    build.notes.assumptions.extend(image.map(|image| format!("Every step runs inside {image}.")));
     // A plan may be for another machine, so what this one lacks does not refuse it.
     for finding in build
         .notes

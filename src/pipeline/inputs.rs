@@ -68,7 +68,7 @@ fn steps(build: &Build) -> Vec<RecordedStep> {
     steps
         .filter_map(|step| {
             let (argv, env) = match step.action {
-                Action::Run(command) | Action::Configure(command) | Action::Bazel(command) => {
+                Action::Run(command) | Action::Configure(command) | Action::Bazel { command, .. } => {
                     (command.argv, command.env)
                 }
                 Action::Task(task @ Task::Bazelrc { .. }) => (task.to_arguments(), BTreeMap::new()),

@@ -1,5 +1,6 @@
 //! From a recipe to a wheel: gets the source, plans with its facts, and runs the plan.
 
+pub mod container;
 mod inputs;
 mod setup;
 
@@ -169,7 +170,7 @@ impl Job<'_> {
             self.reporter.report(Event::Finding(finding.clone()));
         }
         let ended = self.run_steps(&build, &plan, &at, &context);
-        stages::shut_down(&plan.shutdown, &work);
+        stages::shut_down(&work);
         ended
     }
 
@@ -191,7 +192,7 @@ impl Job<'_> {
                 inputs = inputs::gather(build, plan, context)?;
             }
             if step.stage == Stage::Verify {
-                stages::shut_down(&plan.shutdown, &context.work);
+                stages::shut_down(&context.work);
             }
             self.enter(step.stage);
             context.log.line(&format!("== {}: {}", step.stage, step.why))?;

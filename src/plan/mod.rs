@@ -55,7 +55,7 @@ impl Placement {
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub steps: Vec<Step>,
-    /// Stops Bazel's server, however the steps end.
+    /// Stops Bazel's server. It has the folder and the environment that all commands share.
     pub shutdown: Command,
 }
 
@@ -260,7 +260,7 @@ impl Planner<'_> {
             .filter(|own| !own.is_empty())
             .unwrap_or_else(|| vec![build.target.label.clone()]);
         let bazel = self.command("bazel").arg("build").args(self.package_flags()).args(self.build_flags());
-        let expected = self.pins();
+        let (expected, jobs) = (self.pins(), self.at.jobs);
         let events = Feature::BuildEvents
             .flag(version, self.at.work.build_events().display())
             .filter(|_| !expected.is_empty());
@@ -268,7 +268,7 @@ impl Planner<'_> {
         self.add(
             Stage::Fetch,
             "Download and analyse everything first, so that those faults show in minutes.",
-            Action::Bazel(analyse),
+            Action::Bazel { command: analyse, jobs },
         );
         if events.is_some() {
             self.task(
@@ -277,7 +277,7 @@ impl Planner<'_> {
                 Task::CheckOptions { expected },
             );
         }
-        self.add(Stage::Compile, "Compile.", Action::Bazel(bazel.args(&targets)));
+        self.add(Stage::Compile, "Compile.", Action::Bazel { command: bazel.args(&targets), jobs });
     }
 
     fn package(&mut self) {

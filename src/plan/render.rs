@@ -25,7 +25,9 @@ impl Rendering<'_> {
     /// A step as the command that does it.
     fn command(&self, step: &Step) -> Command {
         match &step.action {
-            Action::Run(command) | Action::Configure(command) | Action::Bazel(command) => command.clone(),
+            Action::Run(command) | Action::Configure(command) | Action::Bazel { command, .. } => {
+                command.clone()
+            }
             Action::Task(task) => {
                 let step = Command::default().args(["tfbuild", "step"]).arg(self.at.work.root());
                 step.args(task.to_arguments()).envs(&self.settings)

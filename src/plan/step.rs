@@ -48,8 +48,11 @@ pub enum Action {
     Run(Command),
     /// A command whose questions are watched for.
     Configure(Command),
-    /// A command whose progress is followed.
-    Bazel(Command),
+    /// A command that is run again, with fewer than `jobs` jobs, if memory runs out.
+    Bazel {
+        command: Command,
+        jobs: u64,
+    },
 }
 
 /// Work done in a build's work folder. It prints as a `tfbuild step` command that does the same.

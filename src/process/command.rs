@@ -107,3 +107,7 @@ pub fn quote(text: &str) -> String {
         format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
+
+pub fn is_variable_name(name: &str) -> bool {
+    regex!(r"^[A-Za-z_][A-Za-z0-9_]*$").is_match(name)
+}

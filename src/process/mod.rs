@@ -14,14 +14,15 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
-pub use command::{Command, Env, SYSTEM_PATH, quote};
+pub use command::{Command, Env, SYSTEM_PATH, is_variable_name, quote};
 pub use log::Log;
 
 use crate::error::{Error, Result};
+use crate::explain::explain;
 
 const POLL: Duration = Duration::from_millis(40);
 /// How long a child may take to stop by itself before it is killed.
-const GRACE: Duration = Duration::from_secs(3);
+const GRACE: Duration = Duration::from_secs(10);
 
 /// Follows a child's output, and may stop it by returning an error.
 pub trait Watcher {
@@ -63,17 +64,50 @@ pub fn run(command: &Command, log: &Log, watcher: &mut dyn Watcher) -> Result<Ex
     }
 }
 
-/// Runs `command`, and fails with the end of its output unless it succeeds.
+/// Runs `command`, and fails with an explanation unless it succeeds.
 pub fn run_checked(command: &Command, log: &Log) -> Result<()> {
     let status = run(command, log, &mut ())?;
     if status.success() { Ok(()) } else { Err(failure(command, status, log)) }
 }
 
-/// The error for a command that ended badly.
+/// The error for a command that ended badly: its first error, and the cause and remedy if they are known.
 pub fn failure(command: &Command, status: ExitStatus, log: &Log) -> Error {
-    Error::Failed {
-        message: format!("`{}` failed ({status}):\n{}", command.program_name(), log.last_lines()),
-        help: None,
+    let explanation = log.latest_output().and_then(explain).unwrap_or_default();
+    let failed = format!("`{}` failed ({status})", command.program_name());
+    let first_error = explanation.first_error.map(|error| error.line);
+    let Some(diagnosis) = explanation.diagnoses.into_iter().next() else {
+        let shown = first_error.map_or_else(
+            || format!("Its last lines:\n{}", log.last_lines()),
+            |line| format!("The first error:\n    {line}"),
+        );
+        return Error::Failed {
+            message: format!("{failed}, for a reason that tfbuild does not know. {shown}"),
+            help: None,
+        };
+    };
+    let earlier = first_error
+        .filter(|line| *line != diagnosis.line)
+        .map(|line| format!("\n    {line}"))
+        .unwrap_or_default();
+    Error::failed(
+        format!(
+            "{failed}:{earlier}\n    {}\n  cause [{}]: {}",
+            diagnosis.line, diagnosis.code, diagnosis.cause
+        ),
+        diagnosis.remedy,
+    )
+}
+
+/// Runs a tool of the user's own, with our environment and our standard streams.
+pub fn run_attached(command: &Command) -> Result<ExitStatus> {
+    let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let command = command.clone().inherit(ours.filter(|name| !command.env.contains_key(name)));
+    let child = Child::start(&command, &command.expression().stdin_null())?;
+    loop {
+        if let Some(finished) = child.0.wait_timeout(POLL)? {
+            return Ok(finished.status);
+        }
+        signals::check()?;
     }
 }
 

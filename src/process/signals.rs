@@ -1,13 +1,16 @@
-//! Turns Ctrl-C, SIGTERM and a closed terminal into an error, so that every guard gets to clean up.
+//! Turns Ctrl-C, SIGTERM, a closed terminal and `--timeout` into an error, so that every guard gets
+//! to clean up.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::error::{Error, Result};
 
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static TIME_LIMIT: OnceLock<(Instant, Duration)> = OnceLock::new();
 
 /// From now on, those signals make [`check`] fail.
 pub fn catch() -> Result<()> {
@@ -21,8 +24,31 @@ pub fn catch() -> Result<()> {
     Ok(())
 }
 
+/// Makes [`check`] fail once `limit` has passed.
+pub fn limit_time(limit: Duration) {
+    TIME_LIMIT.get_or_init(|| (Instant::now(), limit));
+}
+
+pub fn time_left() -> Option<Duration> {
+    TIME_LIMIT.get().map(|(start, limit)| limit.saturating_sub(start.elapsed()))
+}
+
+/// Sleeps, unless told to stop.
+pub fn pause(length: Duration) -> Result<()> {
+    let start = Instant::now();
+    while start.elapsed() < length {
+        std::thread::sleep(Duration::from_millis(50));
+        check()?;
+    }
+    Ok(())
+}
+
 pub fn check() -> Result<()> {
     match RECEIVED.load(Ordering::Relaxed) {
+        0 if time_left().is_some_and(|left| left.is_zero()) => Err(Error::failed(
+            "the build ran past its --timeout",
+            "the end of the log shows what was running; finished work is kept, so the same command goes on",
+        )),
         0 => Ok(()),
         signal => Err(Error::Interrupted(signal as i32)),
     }

@@ -46,6 +46,7 @@ pub const KEYS: &[&str] = &[
     "bazel.repositories.*.folder",
     "bazel.repositories.*.overlay",
     "bazel.repositories.*.files.*",
+    "container.image",
     "test.script",
     "test.gpu",
 ];

@@ -40,14 +40,14 @@ pub fn find(name: &str, base: &Location) -> Result<Location, Invalid> {
     })
 }
 
-/// Reads the file at `location` with everything that it extends.
+/// Reads the file at `location` with everything that it extends, adding each file to `chain`.
 pub fn load(location: &Location, chain: &mut Vec<Location>) -> Result<Node> {
     let mut own = read(location)?;
     keys::check(&own)?;
+    chain.push(location.clone());
     let Some(parent) = own.get("extends").cloned() else { return Ok(own) };
     let found = find(parent.word()?, location).map_err(|invalid| parent.origin.invalid(invalid))?;
-    chain.push(identity(location));
-    if chain.contains(&identity(&found)) {
+    if chain.iter().any(|file| identity(file) == identity(&found)) {
         let circle: Vec<_> = chain.iter().chain([&found]).map(Location::stem).collect();
         return Err(parent
             .origin

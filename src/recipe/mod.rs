@@ -45,7 +45,11 @@ pub struct Recipe {
     pub configure: Env,
     pub env: Env,
     pub bazel: Bazel,
+    /// An image's name, or the absolute path of an Apptainer image.
+    pub image: Option<String>,
     pub test: Test,
+    /// The files that it was read from.
+    files: Vec<Location>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -143,10 +147,29 @@ impl Recipe {
     /// Reads the recipe that a command line names, from `folder`, with its `--set` assignments.
     pub fn load(name: &str, assignments: &[String], folder: &Path) -> Result<Self> {
         let location = layers::find(name, &Location::Disk(folder.join("-")))?;
-        let mut root = layers::load(&location, &mut Vec::new())?;
+        let mut files = Vec::new();
+        let mut root = layers::load(&location, &mut files)?;
         if let Some(top) = layers::from_assignments(assignments, folder)? {
             layers::merge(&mut root, top);
         }
-        read::recipe(location.stem(), &root)
+        read::recipe(location.stem(), &root, files)
+    }
+
+    /// The files and folders on this machine that it reads, other than tools.
+    pub fn local_paths(&self) -> Vec<PathBuf> {
+        let repositories = || self.bazel.repositories.values();
+        let sources = [&self.source]
+            .into_iter()
+            .chain(self.beside.values())
+            .chain(repositories().flat_map(|each| &each.source));
+        let patches = self.patches.iter().map(|patch| &patch.location);
+        let files = self
+            .files
+            .iter()
+            .chain(patches)
+            .chain(repositories().flat_map(|each| &each.overlay))
+            .chain(&self.test.script);
+        let on_disk = files.filter(|file| matches!(file, Location::Disk(_))).map(Location::path);
+        on_disk.chain(sources.filter_map(Source::local_path)).map(Path::to_owned).collect()
     }
 }

@@ -18,10 +18,10 @@ use crate::knowledge::questions::Question;
 use crate::knowledge::releases::Release;
 use crate::location::{Location, stays_inside};
 use crate::patch::Patch;
-use crate::process::Env;
+use crate::process::{Env, is_variable_name};
 use crate::values::{Arch, Invalid, Version, regex};
 
-pub fn recipe(name: String, root: &Node) -> Result<Recipe> {
+pub fn recipe(name: String, root: &Node, files: Vec<Location>) -> Result<Recipe> {
     let version = optional(root, "tensorflow.version", tensorflow_version)?;
     let (arch, cpu) = processor(root)?;
     let package = optional(root, "tensorflow.package", |node| {
@@ -47,6 +47,8 @@ pub fn recipe(name: String, root: &Node) -> Result<Recipe> {
         configure: variables(root, "configure", answer)?,
         env: variables(root, "env", |_, node| variable(node))?,
         bazel: bazel(root)?,
+        image: optional(root, "container.image", image)?,
+        files,
         test: Test {
             script: optional(root, "test.script", existing_file)?,
             gpu: optional(root, "test.gpu", gpu_test)?.unwrap_or_default(),
@@ -278,7 +280,7 @@ fn wheel(root: &Node) -> Parsed<WheelNaming> {
 fn variables(root: &Node, path: &str, read: impl Fn(&str, &Node) -> Parsed<String>) -> Parsed<Env> {
     let mut variables = Env::new();
     for (name, entry) in entries(root, path)? {
-        if !regex!(r"^[A-Za-z_][A-Za-z0-9_]*$").is_match(name) {
+        if !is_variable_name(name) {
             return Err(entry.key.error(
                 format!("`{name}` is not the name of a variable"),
                 "use letters, digits and underscores",
@@ -389,6 +391,14 @@ fn repository(table: &Node) -> Parsed<Repository> {
         overlay: optional(table, "overlay", overlay)?,
         files,
     })
+}
+
+fn image(node: &Node) -> Parsed<String> {
+    let name = node.word()?;
+    if name.starts_with(['/', '.', '~']) || name.ends_with(".sif") {
+        return Ok(node.location()?.path().display().to_string());
+    }
+    shaped(node, regex!(r"^\w[\w.:/@-]*$"), "the name of an image", "\"ubuntu:18.04\" or \"./image.sif\"")
 }
 
 fn existing_file(node: &Node) -> Parsed<Location> {

@@ -1,7 +1,7 @@
 //! Where a tree comes from.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +45,16 @@ impl Source {
     /// Whether this is TensorFlow's own repository, which the tables describe.
     pub fn is_upstream(&self) -> bool {
         matches!(self, Self::Git { git, .. } if git == UPSTREAM)
+    }
+
+    pub fn local_path(&self) -> Option<&Path> {
+        match self {
+            Self::Git { git: place, .. } | Self::Archive { url: place, .. } => {
+                (!is_url(place)).then(|| Path::new(place))
+            }
+            Self::Folder { path } => Some(path),
+            Self::Debian { .. } => None,
+        }
     }
 
     pub(super) fn read(node: &Node) -> Parsed<Self> {

@@ -42,6 +42,9 @@ impl Build<'_> {
             },
             "test": { "gpu": recipe.test.gpu },
         });
+        if let Some(image) = &recipe.image {
+            described["container"] = json!({ "image": image });
+        }
         if let Some((cuda, asked)) = self.cuda.as_ref().zip(recipe.cuda.as_ref()) {
             let (path, cudnn_path) = match &cuda.origin {
                 CudaOrigin::Assumed { path, cudnn_path } => (Some(path), Some(cudnn_path)),

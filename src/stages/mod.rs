@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
 use crate::plan::{Action, Task};
-use crate::process::{self, Log};
+use crate::process::Log;
 use crate::recipe::Source;
 use crate::settings::Settings;
 use crate::store::record::{Actions, Verified};
@@ -65,9 +65,11 @@ pub struct Results {
 
 pub fn perform(action: &Action, context: &Context, results: &mut Results) -> Result<()> {
     match action {
-        Action::Run(command) => process::run_checked(command, context.log),
+        Action::Run(command) => bazel::run_script(command, context),
         Action::Configure(command) => configure::run(command, context),
-        Action::Bazel(command) => bazel::run(command, context).map(|actions| results.actions = actions),
+        Action::Bazel { command, jobs } => {
+            bazel::run(command, *jobs, context).map(|actions| results.actions = actions)
+        }
         Action::Task(task) => perform_task(task, context, results),
     }
 }

@@ -99,7 +99,7 @@ impl Downloader<'_> {
             let may_pass = error.is_timeout()
                 || error.status().is_some_and(|status| status.is_server_error() || status == 429);
             match pauses.next() {
-                Some(pause) if may_pass => std::thread::sleep(pause),
+                Some(pause) if may_pass => signals::pause(pause)?,
                 _ => return Err(error.into()),
             }
         }

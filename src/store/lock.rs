@@ -33,8 +33,7 @@ impl Lock {
                     said = true;
                 }
             }
-            signals::check()?;
-            std::thread::sleep(Duration::from_millis(100));
+            signals::pause(Duration::from_millis(100))?;
         }
     }
 }

@@ -1,0 +1,44 @@
+use std::path::PathBuf;
+
+use tfbuild::error::{Error, Result};
+use tfbuild::explain::{Explanation, explain};
+
+use super::output;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The log of a build, install or import; `-` is standard input
+    log: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let read = if arguments.log.as_os_str() == "-" {
+        explain(std::io::stdin().lock())
+    } else {
+        fs_err::File::open(&arguments.log).and_then(explain)
+    };
+    let explanation = read.map_err(|error| {
+        Error::usage(error.to_string(), "give the path of a log file, or `-` to read standard input")
+    })?;
+    if arguments.json { output::json(&explanation) } else { output::data(&text(&explanation)) }.map(|()| 0)
+}
+
+fn text(explanation: &Explanation) -> String {
+    let diagnoses = explanation.diagnoses.iter().map(|each| {
+        format!(
+            "{}\n  cause:  {}\n  remedy: {}\n  line {}: {}\n",
+            each.code, each.cause, each.remedy, each.line_number, each.line
+        )
+    });
+    match &explanation.first_error {
+        _ if !explanation.diagnoses.is_empty() => diagnoses.collect::<Vec<_>>().join("\n"),
+        Some(error) => format!(
+            "tfbuild does not know this failure. The first error is on line {}:\n  {}\n",
+            error.line_number, error.line
+        ),
+        None => "This log shows no failure.\n".to_owned(),
+    }
+}

@@ -1,0 +1,104 @@
+//! Runs Bazel, goes on after the failures that pass, and leaves no server behind.
+
+mod options;
+mod progress;
+
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal};
+
+pub use options::{check_options, write_rc};
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::explain::{Retry, explain};
+use crate::finding::Finding;
+use crate::probe::archives;
+use crate::process::{self, Command, signals};
+use crate::store::WorkDir;
+use crate::store::record::Actions;
+use progress::Progress;
+
+/// The pause before each further try of a download that broke off.
+const PAUSES: [Duration; 3] = [Duration::from_secs(3), Duration::from_secs(15), Duration::from_secs(60)];
+
+/// Runs a `bazel build` that starts with `jobs` jobs. What a failed try has finished is kept.
+pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Actions> {
+    let mut progress = Progress::new(command, context.reporter);
+    let (mut attempt, mut pauses) = (command.clone(), PAUSES.into_iter());
+    loop {
+        let status = process::run(&attempt, context.log, &mut progress)?;
+        if status.success() {
+            return Ok(progress.actions);
+        }
+        if let Some(repository) = &progress.missing {
+            return Err(missing_archive(repository, context));
+        }
+        let diagnosis = explain(context.log.latest_output()?)?.diagnoses.into_iter().next();
+        let (code, retry) = diagnosis.map(|found| (found.code, found.retry)).unwrap_or_default();
+        match (retry, pauses.as_slice().first()) {
+            (Some(Retry::FewerJobs), _) if jobs > 1 => {
+                jobs /= 2;
+                let finding = Finding::warning(&code, format!("memory ran out; going on with --jobs={jobs}"));
+                context.find(finding.help(format!("pass --jobs {jobs} to start that way")));
+                attempt = command.clone().arg(format!("--jobs={jobs}"));
+            }
+            (Some(Retry::AfterPause), Some(&pause)) => {
+                pauses.next();
+                context.find(Finding::warning(
+                    &code,
+                    format!("a download failed; trying again in {} s", pause.as_secs()),
+                ));
+                signals::pause(pause)?;
+            }
+            _ => return Err(process::failure(&attempt, status, context.log)),
+        }
+    }
+}
+
+/// Runs a packaging script, which may call Bazel itself.
+pub fn run_script(command: &Command, context: &Context) -> Result<()> {
+    let status = process::run(command, context.log, &mut Progress::new(command, context.reporter))?;
+    if status.success() { Ok(()) } else { Err(process::failure(command, status, context.log)) }
+}
+
+fn missing_archive(repository: &str, context: &Context) -> Error {
+    let pinned =
+        archives::in_tree(&context.work.tree()).into_iter().find(|archive| archive.name == repository);
+    let what = match pinned {
+        Some(archive) => format!(
+            "{} (sha256 {}), which is at\n    {}",
+            archive.file_name(),
+            archive.sha256,
+            archive.urls.join("\n    ")
+        ),
+        None => "its archive".to_owned(),
+    };
+    Error::failed(
+        format!("downloads are off, and @{repository} needs {what}"),
+        format!(
+            "put the archive in a folder and pass --distdir, replace it with `bazel.repositories.{repository}`, or allow downloads"
+        ),
+    )
+}
+
+/// Stops the build's server. A signal is enough, since Bazel saves its state after each command, and
+/// unlike `bazel shutdown` it also reaches a server that hangs.
+pub fn shut_down(work: &WorkDir) {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    let pid = fs_err::read_to_string(work.output_base().join("server/server.pid.txt")).ok();
+    let Some(pid) = pid.and_then(|text| Pid::from_raw(text.trim().parse().ok()?)) else { return };
+    let ours = format!("--output_base={}\0", work.output_base().canonicalize().unwrap_or_default().display());
+    let is_running = || {
+        let arguments = fs_err::read(format!("/proc/{}/cmdline", pid.as_raw_pid())).unwrap_or_default();
+        String::from_utf8_lossy(&arguments).contains(&ours)
+    };
+    for signal in [Signal::TERM, Signal::KILL] {
+        let deadline = Instant::now() + PATIENCE;
+        if is_running() && rustix::process::kill_process(pid, signal).is_ok() {
+            while is_running() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Gives Bazel its options, and checks those that it ended up with.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::plan::rc_word;
+use crate::process::Env;
+use crate::stages::{Context, toolchain};
+use crate::store;
+use crate::values::regex;
+
+/// Writes our rc file and imports it last in the tree's own, which every Bazel reads.
+pub fn write_rc(lines: &[String], salt_flags: &[String], context: &Context) -> Result<()> {
+    let work = &context.work;
+    // Bazel does not hash tools outside its tree, so their fingerprint goes into every action's key.
+    let salt = toolchain::salt(work)?;
+    let salted = salt_flags.iter().map(|flag| format!("build {flag}{salt}"));
+    store::write(
+        &work.bazelrc(),
+        salted.chain(lines.iter().cloned()).map(|line| line + "\n").collect::<String>(),
+    )?;
+    let mut own = fs_err::OpenOptions::new().create(true).append(true).open(work.tree().join(".bazelrc"))?;
+    writeln!(own, "\nimport {}", rc_word(&work.bazelrc().to_string_lossy()))?;
+
+    // Nor does it look at them again once it has examined them.
+    let examined = work.output_base().join("tfbuild-tools");
+    if fs_err::read_to_string(&examined).ok().as_ref() != Some(&salt) {
+        for entry in fs_err::read_dir(work.output_base().join("external")).into_iter().flatten().flatten() {
+            if regex!(r"local_config_.*\.marker$").is_match(&entry.file_name().to_string_lossy()) {
+                store::remove(&entry.path())?;
+            }
+        }
+        store::write(&examined, salt)?;
+    }
+    Ok(())
+}
+
+/// Compares the repository variables that Bazel ended up with, after every `--config`, with `expected`.
+pub fn check_options(expected: &Env, events: &Path) -> Result<()> {
+    let lines = BufReader::new(fs_err::File::open(events)?).lines().map_while(Result::ok);
+    let canonical = lines
+        .filter_map(|line| serde_json::from_str::<Value>(&line).ok())
+        .find(|event| event["structuredCommandLine"]["commandLineLabel"] == "canonical")
+        .unwrap_or_default();
+    let sections = canonical["structuredCommandLine"]["sections"].as_array().into_iter().flatten();
+    let options = sections.filter_map(|section| section["optionList"]["option"].as_array()).flatten();
+    let settings = options
+        .filter(|option| option["optionName"] == "repo_env")
+        .filter_map(|option| option["optionValue"].as_str()?.split_once('='));
+    let effective: std::collections::BTreeMap<_, _> = settings.collect();
+    let differences: String = expected
+        .iter()
+        .filter(|(name, value)| effective.get(name.as_str()) != Some(&value.as_str()))
+        .map(|(name, value)| {
+            format!("\n    {name} is \"{}\", not \"{value}\"", effective.get(name.as_str()).unwrap_or(&""))
+        })
+        .collect();
+    if differences.is_empty() {
+        return Ok(());
+    }
+    Err(Error::failed(
+        format!("Bazel's effective options are not what the recipe asked for:{differences}"),
+        "take the flag that overrides it out of `bazel.flags`, and use the recipe's own key",
+    ))
+}

@@ -1,0 +1,92 @@
+//! Follows Bazel's output. Its live count exists only as text: no build event has the total.
+
+use std::time::{Duration, Instant};
+
+use crate::error::Result;
+use crate::event::{Event, Reporter};
+use crate::finding::Finding;
+use crate::process::{Command, Watcher, signals};
+use crate::store::record::Actions;
+use crate::values::regex;
+
+/// Compilers print lines of megabytes; what we read is at a line's start.
+const LONGEST_LINE: usize = 2000;
+/// The largest of TensorFlow's files take minutes each.
+const LONG_SILENCE: Duration = Duration::from_secs(300);
+
+pub struct Progress<'a> {
+    reporter: &'a dyn Reporter,
+    line: Vec<u8>,
+    pub actions: Actions,
+    /// The first repository that could not be downloaded because downloads are off.
+    pub missing: Option<String>,
+    done: u64,
+    /// What was last said to be running, and when anything last moved.
+    running: String,
+    moved: Instant,
+    /// How long a standstill may last before it is reported. It doubles each time.
+    patience: Duration,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(command: &Command, reporter: &'a dyn Reporter) -> Self {
+        Self {
+            reporter,
+            line: Vec::new(),
+            actions: Actions::default(),
+            missing: None,
+            done: 0,
+            running: command.program_name().into_owned(),
+            moved: Instant::now(),
+            patience: signals::time_left().map_or(LONG_SILENCE, |left| LONG_SILENCE.min(left / 3)),
+        }
+    }
+
+    fn read(&mut self, line: &str) {
+        let number = |digits: &str| digits.replace(',', "").parse::<u64>().unwrap_or(0);
+        if let Some(count) = regex!(r"^_*\[([0-9,]+) / ([0-9,]+)\] *(.*)").captures(line) {
+            let done = number(&count[1]);
+            self.reporter.report(Event::Actions { done, total: number(&count[2]) });
+            count[3].clone_into(&mut self.running);
+            // Bazel repeats this line while nothing happens.
+            if std::mem::replace(&mut self.done, done) == done {
+                return;
+            }
+        } else if let Some(summary) = regex!(r"^INFO: [0-9,]+ process(?:es)?: (.*)").captures(line) {
+            for kind in regex!(r"([0-9][0-9,]*) ([a-z -]+)").captures_iter(&summary[1]) {
+                match &kind[2] {
+                    "internal" | "action cache hit" => {}
+                    runner if runner.contains("cache hit") => self.actions.cached += number(&kind[1]),
+                    _ => self.actions.executed += number(&kind[1]),
+                }
+            }
+        } else if let Some(refusal) =
+            regex!(r"Failed to download repository @*([\w.+~-]+): download is disabled").captures(line)
+        {
+            self.missing.get_or_insert_with(|| refusal[1].to_owned());
+        }
+        self.moved = Instant::now();
+    }
+}
+
+impl Watcher for Progress<'_> {
+    fn output(&mut self, bytes: &[u8]) -> Result<()> {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend(piece.iter().take(LONGEST_LINE - self.line.len()));
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(&mut self.line);
+                self.read(&String::from_utf8_lossy(&line));
+            }
+        }
+        let still = self.moved.elapsed();
+        if still > self.patience {
+            self.patience *= 2;
+            let message =
+                format!("nothing has finished for {} s; still running: {}", still.as_secs(), self.running);
+            self.reporter.report(Event::Finding(
+                Finding::note("long-silence", message).help("--timeout ends a build that hangs"),
+            ));
+        }
+        Ok(())
+    }
+}
