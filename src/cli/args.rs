@@ -38,6 +38,14 @@ pub enum Command {
     /// Do one of tfbuild's own tasks; `plan --script` calls this
     #[command(hide = true)]
     Step(Step),
+    /// Install packages from conda-forge into the home, and print their prefix; `.ci` calls this
+    #[command(hide = true)]
+    CondaEnv {
+        #[arg(required = true)]
+        specs: Vec<String>,
+        #[command(flatten)]
+        settings: Settings,
+    },
 }
 
 #[derive(Debug, Args)]

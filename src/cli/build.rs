@@ -1,9 +1,7 @@
 use serde_json::json;
 use tfbuild::error::Result;
 use tfbuild::pipeline::{self, Options, Outcome, Status, container};
-use tfbuild::plan::{Action, Task};
-use tfbuild::process::{Log, signals};
-use tfbuild::stages::{self, Context, Results};
+use tfbuild::process::signals;
 use tfbuild::store::WorkDir;
 
 use super::progress::Progress;
@@ -73,19 +71,4 @@ fn summarize(outcome: &Outcome) {
     if let Some(log) = outcome.log.as_ref().filter(|_| outcome.status != Status::Unchanged) {
         output::status(&format!("log: {}", log.display()));
     }
-}
-
-pub fn step(arguments: args::Step) -> Result<u8> {
-    let task = Task::from_arguments(&arguments.task, &arguments.fields)?;
-    let settings = arguments.settings.completed()?;
-    settings.home().open()?;
-    signals::catch()?;
-    let work = WorkDir::new(std::path::absolute(arguments.work)?);
-    let (log, progress) = (Log::open(work.root().join("steps.log"))?, Progress::plain());
-    let mut results = Results::default();
-    stages::perform(&Action::Task(task), &Context::new(&settings, work, &log, &progress), &mut results)?;
-    if let Some(wheel) = results.wheel {
-        output::data(&format!("{}\n", wheel.display()))?;
-    }
-    Ok(0)
 }

@@ -6,6 +6,7 @@ mod explain;
 pub mod output;
 mod plan;
 mod progress;
+mod steps;
 
 use tfbuild::error::Result;
 use tfbuild::location::Location;
@@ -21,7 +22,8 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Plan(arguments) => plan::plan(arguments),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
-        Command::Step(arguments) => build::step(arguments),
+        Command::Step(arguments) => steps::step(arguments),
+        Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Draws events: as a bar on a terminal, and as plain lines anywhere else.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use indicatif::{FormattedDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -21,8 +22,7 @@ struct Current {
     stage: Stage,
     started: Instant,
     last_line: Instant,
-    /// The moment and the count that the pace is measured from.
-    pace_from: (Instant, u64),
+    pace: Pace,
 }
 
 impl Progress {
@@ -69,7 +69,7 @@ impl Progress {
     fn begin_stage(&self, stage: Stage) {
         self.end_stage();
         let now = Instant::now();
-        self.current.replace(Some(Current { stage, started: now, last_line: now, pace_from: (now, 0) }));
+        self.current.replace(Some(Current { stage, started: now, last_line: now, pace: Pace::default() }));
         self.set_template("{prefix:>9.bold}  {spinner} {elapsed_precise} {wide_msg}");
         self.bar.set_prefix(stage.to_string());
         self.bar.set_message("");
@@ -84,14 +84,7 @@ impl Progress {
         let Some(current) = current.as_mut().filter(|current| current.stage == Stage::Compile) else {
             return;
         };
-        if current.started.elapsed() < SETTLING {
-            current.pace_from = (Instant::now(), done);
-        }
-        let left = time_left(
-            current.pace_from.0.elapsed(),
-            done.saturating_sub(current.pace_from.1),
-            total.saturating_sub(done),
-        );
+        let left = current.pace.time_left(current.started.elapsed(), done, total);
         let left = left.map(|left| format!(", about {} left", FormattedDuration(left))).unwrap_or_default();
         self.set_template(
             "{prefix:>9.bold}  [{bar:30}] {human_pos}/{human_len} actions, {elapsed_precise}{msg}",
@@ -110,11 +103,21 @@ impl Progress {
     }
 }
 
-/// Bazel's count races through links and cached actions at first, which says nothing of its pace.
-const SETTLING: Duration = Duration::from_secs(10);
+/// Recent counts of finished actions, each with the time since the stage began.
+#[derive(Default)]
+struct Pace(VecDeque<(Duration, u64)>);
 
-fn time_left(spent: Duration, done: u64, remaining: u64) -> Option<Duration> {
-    (done >= 5).then(|| spent.mul_f64(remaining as f64 / done as f64))
+impl Pace {
+    /// Only the last third of the time counts: Bazel races through links and cached actions at first.
+    fn time_left(&mut self, now: Duration, done: u64, total: u64) -> Option<Duration> {
+        self.0.push_back((now, done));
+        while self.0.get(1).is_some_and(|(time, _)| *time <= now * 2 / 3) {
+            self.0.pop_front();
+        }
+        let (since, done_then) = self.0[0];
+        let recent = done.checked_sub(done_then).filter(|recent| *recent >= 5)?;
+        Some((now - since).mul_f64(total.saturating_sub(done) as f64 / recent as f64))
+    }
 }
 
 impl Reporter for Progress {
@@ -134,5 +137,18 @@ impl Reporter for Progress {
             }
             Event::Status(message) => self.bar.set_message(message),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quick_start_does_not_shorten_the_estimate() {
+        let mut pace = Pace::default();
+        let estimates = [(1, 400), (100, 410), (200, 420), (300, 430)]
+            .map(|(seconds, done)| pace.time_left(Duration::from_secs(seconds), done, 500));
+        assert_eq!((estimates[0], estimates[3]), (None, Some(Duration::from_secs(700))));
     }
 }

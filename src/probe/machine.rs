@@ -15,7 +15,7 @@ const NETWORK_FILE_SYSTEMS: [u32; 8] =
     [0x6969, 0x0bd0_0bd0, 0x4750_4653, 0x1983_0326, 0x00c3_6400, 0x5346_414f, 0xff53_4d42, 0xfe53_4d42];
 
 /// The facts of the machine that will build.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Machine {
     pub glibc: Option<Version>,
     pub tools: Installed,

@@ -123,8 +123,22 @@ impl VersionRange {
     /// The versions that are in both ranges.
     #[must_use]
     pub fn and(mut self, other: &Self) -> Self {
-        let new: Vec<_> = other.0.iter().filter(|term| !self.0.contains(term)).cloned().collect();
-        self.0.extend(new);
+        for (operator, bound) in &other.0 {
+            match self.0.iter_mut().find(|(own, _)| own == operator && matches!(*own, ">=" | "<=")) {
+                Some((">=", own)) => *own = bound.max(&*own).clone(),
+                Some((_, own)) => {
+                    let is_tighter = if own.agrees_with(bound) {
+                        bound.precision() > own.precision()
+                    } else {
+                        bound < own
+                    };
+                    if is_tighter {
+                        own.clone_from(bound);
+                    }
+                }
+                None => self.0.push((operator, bound.clone())),
+            }
+        }
         self
     }
 
@@ -190,6 +204,13 @@ mod tests {
     fn a_candidate_has_a_hyphen_in_its_tag_only() {
         assert_eq!(version("v2.18.0-rc1").to_string(), "2.18.0rc1");
         assert_eq!(version("2.18.0rc1").tag(), "v2.18.0-rc1");
+    }
+
+    #[test]
+    fn two_ranges_keep_the_tighter_bounds() {
+        let both = |a: &str, b: &str| a.parse::<VersionRange>().unwrap().and(&b.parse().unwrap()).to_string();
+        assert_eq!(both(">=0.26.1, <=0.26", ">=0.24.1, <=0.26.1"), ">=0.26.1, <=0.26.1");
+        assert_eq!(both(">=5.0.0, <=5", ">=5.1, <=6, !=5.2"), ">=5.1, <=5, !=5.2");
     }
 
     #[test]

@@ -134,18 +134,22 @@ impl Cross {
         Ok(())
     }
 
-    /// The target's Python, on an emulated processor of that model.
-    pub fn emulated_python(&self, cpu: &str, module_path: &Path) -> Command {
-        let sysroot = self.sysroot();
-        let libraries = sysroot.join("usr/lib").join(self.triple());
+    /// Runs the program that is added to it on an emulated processor of that model.
+    pub fn emulator(&self, cpu: &str) -> Command {
+        let libraries = self.sysroot().join("usr/lib").join(self.triple());
         let search =
             ["", "blas", "lapack"].map(|folder| libraries.join(folder).display().to_string()).join(":");
         Command::new(self.prefix.join(format!("emulator/usr/bin/qemu-{}", self.arch)))
-            .args(["-cpu", debian::emulated_cpu(cpu), "-L"])
-            .arg(&sysroot)
-            .args(["-E", &format!("LD_LIBRARY_PATH={search}")])
-            .arg(sysroot.join(format!("usr/bin/python{}", self.python)))
-            .env("PYTHONHOME", sysroot.join("usr"))
+            .args(["-cpu", debian::emulated_cpu(cpu), "-E", &format!("LD_LIBRARY_PATH={search}"), "-L"])
+            .arg(self.sysroot())
+    }
+
+    /// The target's Python, emulated.
+    pub fn emulated_python(&self, cpu: &str, module_path: &Path) -> Command {
+        let usr = self.sysroot().join("usr");
+        self.emulator(cpu)
+            .arg(usr.join(format!("bin/python{}", self.python)))
+            .env("PYTHONHOME", usr)
             .env("PYTHONPATH", module_path)
     }
 }

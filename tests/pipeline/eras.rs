@@ -1,0 +1,186 @@
+//! Each era goes from its tag to an installed wheel.
+
+use crate::support::{Era, Run, Scene, TFBUILD, strings};
+
+#[test]
+fn the_1_5_era_builds_with_no_native_flag_left() {
+    let scene = Scene::with_miniature(Era::V1_5);
+    let check = scene.asserting("sys.version_info[:2] == (3, 6) and not tf.kernels.uses_avx()");
+    let run = scene.build(&[check]).succeeds().has_status("built").never_says("unanswered-question");
+    assert_eq!(run.wheel_name(), "tensorflow-1.5.0-cp36-cp36m-linux_x86_64.whl");
+    let rc = scene.read(&format!("{}/.tf_configure.bazelrc", Scene::TREE));
+    assert!(rc.contains("--host_copt=-msse3") && !rc.contains("native"), "{rc}");
+    assert_eq!(scene.processes(), [""; 0]);
+}
+
+#[test]
+fn the_2_9_era_builds_under_the_recipes_name() {
+    let scene = Scene::with_miniature(Era::V2_9);
+    scene.append("recipe.toml", "[wheel]\nname = \"tensorflow-gpu\"\nsuffix = \"rc1\"\nlocal = \"lab\"\n");
+    let check = scene
+        .asserting("__import__('importlib.metadata').metadata.version('tensorflow-gpu') == '2.9.3rc1+lab'");
+    let run = scene.build(&[check]).succeeds().says("conda-forge has no Bazel 5.0.0; using 5.");
+    assert_eq!(run.wheel_name(), "tensorflow_gpu-2.9.3rc1+lab-cp310-cp310-linux_x86_64.whl");
+}
+
+#[test]
+fn the_2_14_era_builds_for_the_recipes_python_and_leaves_a_record() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let check = scene.asserting("tf.kernels.uses_avx() and numpy.__version__.startswith('1.')");
+    let run = scene.build(&[check]).succeeds();
+    assert_eq!(run.wheel_name(), "tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl");
+    let (build, record) = (run.build(), run.record());
+    assert_eq!(build["verified"], "cpu");
+    assert_eq!(build["commit"], scene.sh("git -C upstream rev-parse HEAD"));
+    assert!(build["actions"]["executed"].as_u64().unwrap() >= 2);
+    assert!(
+        fs_err::read_to_string(run.file("log")).unwrap().contains("v2.14.1-0-g"),
+        "git describe works in the tree"
+    );
+
+    assert_eq!(record["format_version"], 1);
+    assert_eq!(record["run"]["wheel"]["sha256"], tfbuild::digest::of_file(&run.file("wheel")).unwrap());
+    assert_eq!(record["inputs"]["tools"][0]["origin"], "conda-forge");
+    assert_eq!(record["inputs"]["tools"][0]["packages"][0]["sha256"].as_str().unwrap().len(), 64);
+    let steps = record["inputs"]["steps"].to_string();
+    assert!(steps.contains("{work}") && !steps.contains(scene.path("").to_str().unwrap()), "{steps}");
+    assert_eq!(scene.sh("ls -A dist | wc -l"), "2");
+}
+
+#[test]
+fn the_wheel_target_era_builds() {
+    let scene = Scene::with_miniature(Era::V2_18);
+    let run = scene
+        .build(&[
+            "--set=toolchain.compiler=system",
+            "--set=target.python=3.11",
+            "--set=wheel.name=tf-nightly",
+        ])
+        .succeeds();
+    assert_eq!(run.wheel_name(), "tf_nightly-2.18.0-cp311-cp311-linux_x86_64.whl");
+}
+
+#[test]
+fn a_bzlmod_tree_newer_than_the_tables_builds_from_what_it_says() {
+    for bazel in [None, Some("--set=toolchain.bazel=8")] {
+        let scene = Scene::with_miniature(Era::Master);
+        let run = scene
+            .build(&[&["--set=target.python=3.11"], bazel.as_slice()].concat())
+            .succeeds()
+            .says("unknown-release");
+        assert_eq!(run.wheel_name(), "tensorflow-2.99.0-cp311-cp311-linux_x86_64.whl");
+        assert_eq!(run.record()["inputs"]["recipe"]["toolchain"]["compiler"], "hermetic");
+    }
+}
+
+#[test]
+fn config_groups_cannot_override_the_recipes_cuda_and_a_flag_that_does_is_caught() {
+    let scene = Scene::with_miniature(Era::Master);
+    scene.append(
+        "recipe.toml",
+        "[target]\npython = 3.11\n[cuda]\nversion = \"12.8.1\"\ngpus = \"RTX 5090\"\n",
+    );
+    scene
+        .build(&["--until=fetch", "--set=bazel.flags=--config=cuda_nvcc"])
+        .succeeds()
+        .never_says("unanswered-question");
+    let seen = scene.sh("cat work/recipe/bazel/external/*settings/settings.bzl");
+    assert!(
+        seen.contains(r#""HERMETIC_CUDA_VERSION": "12.8.1""#) && seen.contains(r#"CAPABILITIES": "12.0""#),
+        "{seen}"
+    );
+
+    let run = scene.build(&["--set=bazel.flags=--config cuda_nvcc"]).fails_in("fetch");
+    run.says(r#"HERMETIC_CUDA_VERSION is "13.0.0", not "12.8.1""#);
+}
+
+#[test]
+fn the_plans_script_gives_a_working_wheel() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let check = scene.asserting(
+        "tf.kernels.greeting() == 7 and __import__('os').environ['ODD'] == \"it's $(touch ran) `here`\"",
+    );
+    let arguments = [
+        "plan",
+        "recipe.toml",
+        "--script",
+        check,
+        "--set=bazel.flags=--copt=-DGREETING=7",
+        "--set=env.ODD=it's $(touch ran) `here`",
+    ];
+    scene.write("build.sh", scene.tfbuild(&arguments).succeeds().stdout);
+    let wheel = scene.sh("env -u TFBUILD_HOME -u TFBUILD_WORK_DIR bash build.sh");
+    assert_eq!(wheel, scene.path("dist/tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl").to_str().unwrap());
+    assert_eq!(scene.sh("find . -name ran"), "");
+    assert_eq!(scene.processes(), [""; 0]);
+}
+
+#[test]
+fn every_planned_flag_is_accepted_by_the_real_bazel() {
+    let fixes = tfbuild::patch::Patch::known_fixes().iter().flat_map(|fix| fix.contents.bazel_flags.clone());
+    for (era, bazel) in [
+        (Era::V1_5, "4.2.2"),
+        (Era::V2_9, "5.4.1"),
+        (Era::V2_14, "6.5.0"),
+        (Era::Master, "7.7.1"),
+        (Era::Master, "8.7.0"),
+    ] {
+        let (scene, pin) = (Scene::with_miniature(era), format!("--set=toolchain.bazel={bazel}"));
+        let mut flags: std::collections::BTreeSet<_> = fixes.clone().collect();
+        for release in tfbuild::knowledge::releases::Release::all()
+            .iter()
+            .filter(|release| release.tested.bazel.major() >= 3)
+        {
+            let version = format!("--set=tensorflow.version={}", release.latest);
+            for recipe in ["tf2.14-cpu", "tf2.21-cuda", "tflite2.14-debian-ppc64le"] {
+                let plan = scene
+                    .tfbuild(&[
+                        "plan",
+                        recipe,
+                        "--json",
+                        "--force",
+                        "--offline",
+                        "--distdir=.",
+                        &version,
+                        &pin,
+                    ])
+                    .succeeds()
+                    .build();
+                let words = plan["steps"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(|step| step["argv"][0] == "bazel" || step["argv"][3] == "bazelrc")
+                    .flat_map(|step| strings(&step["argv"]));
+                flags.extend(words.flat_map(|word| {
+                    match word.strip_prefix("lines:=") {
+                        Some(lines) => strings(&serde_json::from_str(lines).unwrap())
+                            .iter()
+                            .flat_map(|line| shlex::split(line).unwrap())
+                            .collect(),
+                        None => vec![word],
+                    }
+                }));
+            }
+        }
+        // Groups are the tree's to define, and the repositories that are replaced do not exist here.
+        flags.retain(|flag| {
+            flag.starts_with("--") && !flag.starts_with("--config") && !flag.contains("override_repository")
+        });
+        assert!(flags.len() > 30, "{flags:?}");
+        Run::of(
+            scene
+                .command(TFBUILD)
+                .args(["recipe.toml", "--until=configure", &pin])
+                .args(matches!(era, Era::Master).then_some("--set=target.python=3.11")),
+        )
+        .succeeds();
+        let mut real = scene.command(scene.path("work/recipe/tools/bin/bazel"));
+        real.current_dir(scene.path(Scene::TREE))
+            .env("HOME", scene.path(""))
+            .args(["--batch", "canonicalize-flags", "--"])
+            .args(&flags);
+        let accepted = Run::of(&mut real).succeeds();
+        assert!(accepted.stdout.contains("--disk_cache="), "Bazel {bazel}: {accepted:?}");
+    }
+}

@@ -1,0 +1,12 @@
+//! The whole pipeline on miniatures, with real git, Bazel, compiler, Python and pip.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod configure;
+mod eras;
+mod failures;
+mod patches;
+mod rebuilds;
+mod sources;
+mod toolchain;

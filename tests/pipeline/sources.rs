@@ -1,0 +1,150 @@
+//! Git servers, clones, archives, folders and Debian's pool.
+
+use crate::support::{Era, Run, Scene, Server, TFBUILD};
+
+fn source(scene: &Scene, arguments: &[&str]) -> Run {
+    Run::of(
+        scene
+            .command(TFBUILD)
+            .env("TFBUILD_HOME", scene.path("home"))
+            .args(["recipe.toml", "--json", "--until=source"])
+            .args(arguments),
+    )
+}
+
+fn tree_file(scene: &Scene, file: &str) -> String {
+    scene.read(&format!("{}/{file}", Scene::TREE))
+}
+
+#[test]
+fn a_users_clone_is_only_read_and_its_uncommitted_work_is_left_out() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.append("upstream/configure.py", "# not committed\n");
+    let state = "find upstream -type f -printf '%p %s %T@\\n' | sort";
+    let before = scene.sh(state);
+    source(&scene, &[]).succeeds().has_status("stopped");
+    assert_eq!(scene.sh(state), before);
+    assert!(!tree_file(&scene, "configure.py").contains("not committed"));
+}
+
+#[test]
+fn a_checkout_discards_what_an_earlier_build_left() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    source(&scene, &[]).succeeds();
+    scene.sh(&format!("mkdir kept; touch kept/file; cd {}; echo x >> configure.py; echo x > .bazelrc.user; rm WORKSPACE; ln -s \"$OLDPWD/kept\" bazel-out; touch .git/index.lock", Scene::TREE));
+    source(&scene, &[]).succeeds();
+    assert_eq!(scene.sh(&format!("diff -r -x .git upstream {}; ls kept", Scene::TREE)), "file");
+}
+
+#[test]
+fn a_pinned_commit_that_differs_stops_the_build() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let pinned = scene.sh("git -C upstream rev-parse HEAD");
+    scene.append("recipe.toml", &format!("commit = \"{pinned}\"\n"));
+    source(&scene, &[]).succeeds();
+    scene.change("configure.py", "ROCm", "rocm");
+    source(&scene, &[]).fails_in("source").says(&format!("but the recipe pins {pinned}"));
+    source(&scene, &["--set=tensorflow.ref=v2.14.2"]).fails_in("source").says("did you mean `v2.14.1`?");
+}
+
+#[test]
+fn a_server_gives_just_the_commit_and_a_branch_is_followed() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let parent = scene.sh("git -C upstream rev-parse HEAD");
+    scene.change("configure.py", "ROCm", "rocm");
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let daemon = format!(
+        "{}/git-daemon",
+        scene.sh("git -C upstream config uploadpack.allowAnySHA1InWant true; git --exec-path")
+    );
+    let mut daemon = scene
+        .command(daemon)
+        .args(["--export-all", "--base-path=.", "--listen=127.0.0.1", &format!("--port={port}")])
+        .spawn()
+        .unwrap();
+    let url = format!("git://127.0.0.1:{port}/upstream");
+    scene.sh(&format!("for try in $(seq 100); do git ls-remote {url} && break; sleep 0.1; done"));
+    scene.replace("recipe.toml", "\"upstream\"", &format!("{url:?}"));
+    let commit_of = |arguments: &[&str]| source(&scene, arguments).succeeds().build()["commit"].take();
+
+    let tagged = commit_of(&[]);
+    let has_history = scene.sh(&format!("git -C home/mirror.git cat-file -t {parent} || true"));
+    let newer = scene.append("upstream/configure.py", "# newer\n").commit();
+    let (branch, by_id) = (
+        commit_of(&["--set=tensorflow.ref=master"]),
+        commit_of(&[&format!("--set=tensorflow.ref={parent}")]),
+    );
+    daemon.kill().and_then(|()| daemon.wait()).unwrap();
+    assert_eq!(has_history, "");
+    assert_eq!((branch, by_id), (newer.clone().into(), parent.into()));
+    assert_eq!(commit_of(&[]), tagged, "a tag that is in the mirror needs no server");
+    assert_eq!(commit_of(&["--set=tensorflow.ref=master", "--offline"]), newer);
+}
+
+#[test]
+fn every_kind_of_source_gives_the_same_commit() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.sh("mkdir -p www/pool/main/t/tensorflow; rm -rf upstream/.git; tar czf www/tree.tar.gz upstream
+        tar cf www/pool/main/t/tensorflow/tensorflow_2.14.1+dfsg.orig.tar -C upstream .");
+    let server = Server::of(scene.path("www"));
+    let hash = |file: &str| scene.sh(&format!("sha256sum www/{file} | cut -c1-64"));
+    let commits = [
+        "\"upstream\"".to_owned(),
+        format!("{{ url = \"{}/tree.tar.gz\", sha256 = \"{}\" }}", server.url, hash("tree.tar.gz")),
+        format!(
+            "{{ debian = \"tensorflow\", file = \"tensorflow_2.14.1+dfsg.orig.tar\", sha256 = \"{}\" }}",
+            hash("pool/*/*/*/*")
+        ),
+    ]
+    .map(|from| {
+        scene.write("recipe.toml", format!("[tensorflow]\nsource = {from}\n"));
+        source(&scene, &["--debian-mirror", &server.url]).succeeds().build()["commit"].take()
+    });
+    assert_eq!(commits[..2], commits[1..]);
+    assert_eq!(scene.sh(&format!("cd {}; test -x configure; git describe", Scene::TREE)), "v2.14.1");
+
+    scene.write("recipe.toml", "[tensorflow]\nsource = \"upstream\"\n").replace(
+        "upstream/configure.py",
+        "ROCm",
+        "rocm",
+    );
+    assert_ne!(
+        source(&scene, &[]).succeeds().build()["commit"],
+        commits[0],
+        "an edit of the same length is seen"
+    );
+}
+
+#[test]
+fn an_archive_with_another_hash_or_an_entry_outside_it_is_refused() {
+    let scene = Scene::new();
+    scene.sh("mkdir inner; touch outside; cd inner; tar cPf ../escape.tar ../outside");
+    let recipe = |sha256: &str| {
+        scene.write(
+            "recipe.toml",
+            format!("tensorflow.source = {{ url = \"escape.tar\", sha256 = \"{sha256}\" }}"),
+        )
+    };
+    let real = scene.sh("sha256sum escape.tar | cut -c1-64");
+    source(recipe(&"0".repeat(64)), &[])
+        .fails_in("source")
+        .says(&format!("wrong checksum: it has sha256 {real}"));
+    source(recipe(&real), &[]).fails_in("source").says("`../outside` points outside the archive");
+}
+
+#[test]
+fn a_second_checkout_lies_beside_the_tree() {
+    let scene = Scene::with_miniature(Era::V1_5);
+    scene
+        .write("frontend/frontend.h", "v0.4")
+        .append("recipe.toml", "beside.cudnn-frontend = \"frontend\"\n");
+    source(&scene, &[]).succeeds();
+    assert_eq!(tree_file(&scene, "../cudnn-frontend/frontend.h"), "v0.4");
+}
+
+#[test]
+fn a_home_of_a_newer_format_is_left_alone() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    source(scene.write("home/format-version", "2\n"), &[]).exits(2).says("has format 2");
+    assert_eq!(scene.sh("ls home"), "format-version");
+}

@@ -1,0 +1,11 @@
+//! TensorFlow's real source, and real cross compilers, nvcc and container engines. These show that
+//! the miniatures do not flatter us. `.ci/slow` runs them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod containers;
+mod cuda;
+mod installed;
+mod power;
+mod tensorflow;

@@ -1,0 +1,9 @@
+//! Recipes and plans. Nothing here builds or downloads.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod mistakes;
+mod plans;
+mod releases;
+mod spellings;
