@@ -35,8 +35,8 @@ pub struct Dialogue<'a> {
     output: Vec<u8>,
     /// How much of `output` belongs to questions that have been dealt with.
     handled: usize,
-    /// Set when a line was taken although no question was to be seen.
-    taken_unasked: bool,
+    /// The output so far, when a line was taken although no question was to be seen.
+    taken_after: Option<String>,
     asked: Vec<String>,
     started: Instant,
     last_output: Instant,
@@ -59,7 +59,7 @@ impl<'a> Dialogue<'a> {
             take_back,
             output: Vec::new(),
             handled: 0,
-            taken_unasked: false,
+            taken_after: None,
             asked: Vec::new(),
             started: now,
             last_output: now,
@@ -154,11 +154,11 @@ impl Watcher for Dialogue<'_> {
             ));
         }
         let looks_like_a_question = regex!(r"([^\n]|[\]:?] *\n)\z").is_match(&pending);
-        if std::mem::take(&mut self.taken_unasked) {
+        if let Some(before) = self.taken_after.take() {
             // The question may have been printed while the line was on offer.
-            let end = regex!(r"\]: ?").find(&pending).map_or(pending.len(), |prompt| prompt.end());
+            let end = regex!(r"\]: ?").find(&pending).map_or(before.len(), |prompt| prompt.end());
             self.handled = self.output.len().min(self.handled + end);
-            return self.judge(&pending[..end]);
+            return self.judge(pending.get(..end).unwrap_or(&before));
         }
         if looks_like_a_question && silence > TIME_TO_READ && self.takes_an_empty_line()? {
             self.handled = self.output.len();
@@ -167,7 +167,7 @@ impl Watcher for Dialogue<'_> {
         }
         if self.last_output.max(self.last_try).elapsed() > SUSPICIOUS_SILENCE {
             self.last_try = Instant::now();
-            self.taken_unasked = self.takes_an_empty_line()?;
+            self.taken_after = self.takes_an_empty_line()?.then_some(pending);
         }
         Ok(())
     }
