@@ -16,6 +16,8 @@ const NEAR: u64 = 40;
 pub(super) struct Scan {
     table: &'static Table,
     line_number: u64,
+    /// How many lines were judged. It orders those that only a carriage return parts.
+    judged: u64,
     seen: Seen,
 }
 
@@ -23,18 +25,23 @@ pub(super) struct Scan {
 #[derive(Default)]
 struct Seen {
     /// The first time that each sign held.
-    confirmed: BTreeMap<SignId, Diagnosis>,
+    confirmed: BTreeMap<SignId, Match>,
     /// The latest match of each sign that still waits for its `near`.
-    waiting: BTreeMap<SignId, Diagnosis>,
+    waiting: BTreeMap<SignId, Match>,
     /// The latest line that each sign's `near` matched.
     near: BTreeMap<SignId, u64>,
     error: Option<Evidence>,
     summary: Option<Evidence>,
 }
 
+struct Match {
+    order: u64,
+    diagnosis: Diagnosis,
+}
+
 impl Scan {
     pub fn new(table: &'static Table) -> Self {
-        Self { table, line_number: 1, seen: Seen::default() }
+        Self { table, line_number: 1, judged: 0, seen: Seen::default() }
     }
 
     /// Reads the next block. Only lines with an anchor are decoded and matched.
@@ -71,6 +78,7 @@ impl Scan {
     }
 
     fn judge(&mut self, line: &Line, candidates: &[Candidate]) {
+        self.judged += 1;
         let classes = &self.table.classes;
         let is_warning = classes.warning.is_match(&line.text) && !classes.not_warning.is_match(&line.text);
         for &candidate in candidates {
@@ -100,10 +108,10 @@ impl Scan {
     fn note_near(&mut self, id: SignId, line: &Line) {
         if self.table.sign(id).near.iter().any(|near| near.is_match(&line.text)) {
             self.seen.near.insert(id, line.number);
-            if let Some(diagnosis) = self.seen.waiting.remove(&id)
-                && line.number - diagnosis.line_number <= NEAR
+            if let Some(matched) = self.seen.waiting.remove(&id)
+                && line.number - matched.diagnosis.line_number <= NEAR
             {
-                self.seen.confirmed.insert(id, diagnosis);
+                self.seen.confirmed.insert(id, matched);
             }
         }
     }
@@ -125,24 +133,25 @@ impl Scan {
             line_number: evidence.line_number,
             retry: sign.retry.or(kind.retry),
         };
+        let matched = Match { order: self.judged, diagnosis };
         let was_near = self.seen.near.get(&id).is_some_and(|near| line.number - near <= NEAR);
         if sign.near.is_none() || was_near {
-            self.seen.confirmed.entry(id).or_insert(diagnosis);
+            self.seen.confirmed.entry(id).or_insert(matched);
         } else {
-            self.seen.waiting.insert(id, diagnosis);
+            self.seen.waiting.insert(id, matched);
         }
     }
 
     /// Orders by rank, then by line, since later errors tend to follow from the first.
     pub fn finish(self) -> Explanation {
         let mut ranked: Vec<_> = (self.seen.confirmed.into_iter())
-            .map(|(id, diagnosis)| (self.table.sign(id).rank, diagnosis))
+            .map(|(id, matched)| (self.table.sign(id).rank, matched))
             .collect();
-        ranked.sort_by_key(|(rank, diagnosis)| (*rank, diagnosis.line_number));
+        ranked.sort_by_key(|(rank, matched)| (*rank, matched.order));
 
         let mut diagnoses: Vec<Diagnosis> = Vec::new();
         let mut explained_lines = BTreeSet::new();
-        for (rank, diagnosis) in ranked {
+        for (rank, Match { diagnosis, .. }) in ranked {
             let is_new_line = explained_lines.insert(diagnosis.line.clone());
             let is_new_kind = diagnoses.iter().all(|better| better.code != diagnosis.code);
             if is_new_line && is_new_kind && (rank != Rank::Weak || diagnoses.is_empty()) {
