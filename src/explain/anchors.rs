@@ -6,6 +6,7 @@
 use aho_corasick::Anchored;
 use aho_corasick::automaton::Automaton;
 use aho_corasick::dfa::DFA;
+use memchr::memmem;
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::pattern::Pattern;
@@ -14,6 +15,8 @@ use super::pattern::Pattern;
 const SHORTEST: usize = 4;
 /// A longer anchor is hardly rarer, and makes the automaton larger.
 const LONGEST: usize = 24;
+/// Text that fills the log of a working build too, so any other literal makes a better anchor.
+const COMMON: &str = " error: | Error: | warning: |/tensorflow/|/external/|/include/c++/|bazel-out/";
 /// Each step of the automaton waits for the one before, so several parts are searched in turn.
 const LANES: usize = 4;
 
@@ -80,7 +83,7 @@ fn required_literals(hir: &Hir) -> Vec<&[u8]> {
         HirKind::Capture(group) => required_literals(&group.sub),
         HirKind::Repetition(repeat) if repeat.min > 0 => required_literals(&repeat.sub),
         HirKind::Concat(parts) => {
-            parts.iter().map(required_literals).max_by_key(|literals| shortest(literals)).unwrap_or_default()
+            parts.iter().map(required_literals).max_by_key(|literals| merit(literals)).unwrap_or_default()
         }
         HirKind::Alternation(branches) => {
             let branches: Vec<_> = branches.iter().map(required_literals).collect();
@@ -88,6 +91,13 @@ fn required_literals(hir: &Hir) -> Vec<&[u8]> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Orders sets of anchors: usable first, then rare, then long.
+fn merit(literals: &[&[u8]]) -> (bool, bool, usize) {
+    let is_rare = |literal: &&[u8]| memmem::find(COMMON.as_bytes(), literal).is_none();
+    let length = shortest(literals);
+    (length >= SHORTEST, literals.iter().all(is_rare), length)
 }
 
 fn shortest(literals: &[&[u8]]) -> usize {

@@ -8,6 +8,9 @@ use serde::Deserialize;
 /// What `"` stands for: tools quote differently from one version and locale to the next.
 const ANY_QUOTE: &str = r#"['"`‘’“”]"#;
 
+/// What `\b` stands for: the Unicode one sends every line with a curly quote to the slowest engine.
+const ASCII_BOUNDARY: &str = r"(?-u:\b)";
+
 /// A pattern as a table has it: one expression, or a list of which any may match.
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -30,7 +33,7 @@ impl From<Written> for Pattern {
             Written::One(source) => source,
             Written::AnyOf(sources) => sources.join("|"),
         };
-        Self { source: source.replace('"', ANY_QUOTE), regex: OnceLock::new() }
+        Self { source: source.replace('"', ANY_QUOTE).replace(r"\b", ASCII_BOUNDARY), regex: OnceLock::new() }
     }
 }
 

@@ -157,6 +157,18 @@ mod tests {
     }
 
     #[test]
+    fn the_commonest_lines_of_a_build_have_no_anchor() {
+        let log = "INFO: From Compiling tensorflow/core/kernels/conv_ops.cc:
+In file included from ./tensorflow/core/platform/errors.h:19,
+                 from external/eigen_archive/unsupported/Eigen/CXX11/Tensor:7,
+bazel-out/k8-opt/bin/conv.h:4:9: warning: comparison of integer expressions of different signedness
+/usr/include/c++/11/bits/stl_pair.h:90:5: note: in definition of macro";
+        let found = table().anchors.find(log.as_bytes());
+        let up_to_anchors: Vec<_> = found.iter().map(|&(end, _)| &log[..=end]).collect();
+        assert_eq!(up_to_anchors, [""; 0]);
+    }
+
+    #[test]
     fn every_spelling_has_a_case() {
         let cases = include_str!("../../tests/explain/spellings.txt");
         let mut untested = Vec::new();
