@@ -73,6 +73,7 @@ impl Scan {
         match candidate {
             Candidate::Success => true,
             Candidate::Error => self.seen.error.is_none(),
+            Candidate::Until(id) => self.seen.confirmed.contains_key(&id),
             Candidate::Near(id) | Candidate::Spelling(id, _) => !self.seen.confirmed.contains_key(&id),
         }
     }
@@ -88,6 +89,7 @@ impl Scan {
                 }
                 Candidate::Error if !is_warning => self.note_error(line),
                 Candidate::Near(id) => self.note_near(id, line),
+                Candidate::Until(id) => self.note_until(id, line),
                 Candidate::Spelling(id, spelling) if !is_warning || self.table.sign(id).in_warnings => {
                     self.note_spelling(id, spelling, line);
                 }
@@ -113,6 +115,14 @@ impl Scan {
             {
                 self.seen.confirmed.insert(id, matched);
             }
+        }
+    }
+
+    fn note_until(&mut self, id: SignId, line: &Line) {
+        if self.table.sign(id).until.iter().any(|until| until.is_match(&line.text))
+            && let Some(overcome) = self.seen.confirmed.remove(&id)
+        {
+            self.seen.error.take_if(|error| error.line_number == overcome.diagnosis.line_number);
         }
     }
 

@@ -50,6 +50,8 @@ pub(super) struct Sign {
     pub near: Option<Pattern>,
     /// Must not match the same line.
     pub unless: Option<Pattern>,
+    /// A later line that shows that the fault was overcome.
+    pub until: Option<Pattern>,
     /// Whether a warning or a note counts too.
     #[serde(default)]
     pub in_warnings: bool,
@@ -89,6 +91,7 @@ pub(super) enum Candidate {
     Success,
     Error,
     Near(SignId),
+    Until(SignId),
     Spelling(SignId, usize),
 }
 
@@ -120,9 +123,10 @@ impl Table {
             (&classes.summary, Candidate::Error),
         ];
         for (kind, entry) in kinds.iter().enumerate() {
-            for (sign, Sign { lines, near, .. }) in entry.signs.iter().enumerate() {
+            for (sign, Sign { lines, near, until, .. }) in entry.signs.iter().enumerate() {
                 let id = SignId { kind, sign };
                 patterns.extend(near.iter().map(|near| (near, Candidate::Near(id))));
+                patterns.extend(until.iter().map(|until| (until, Candidate::Until(id))));
                 patterns.extend(lines.iter().zip((0..).map(|n| Candidate::Spelling(id, n))));
             }
         }

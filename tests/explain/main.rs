@@ -106,6 +106,15 @@ fn success_clears_what_came_before_it_only() {
 }
 
 #[test]
+fn a_package_that_was_then_downloaded_explains_nothing() {
+    let log = "ERROR: No matching distribution found for six\nSuccessfully downloaded six\n";
+    assert_eq!(explained(log), Explanation::default());
+    let explanation = explained(format!("{log}{UNKNOWN}"));
+    assert_eq!(explanation.diagnoses, []);
+    assert_eq!(explanation.first_error.unwrap().line, UNKNOWN);
+}
+
+#[test]
 fn a_dead_mirror_does_not_explain_another_repository() {
     let log = "WARNING: Download from https://mirror.bazel.build/z.tgz failed: GET returned 404
 ERROR: An error occurred during the fetch of repository 'local_config_rocm':";
