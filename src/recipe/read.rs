@@ -352,6 +352,11 @@ fn flags(node: &Node) -> Parsed<Vec<String>> {
                 .error("a quote in these flags is not closed", "close it, or write the flags as a list")
         })?);
     }
+    // Groups are put in order by the planner, which knows them as one word.
+    while let Some(at) = flags.windows(2).position(|pair| pair[0] == "--config") {
+        let group = flags.remove(at + 1);
+        flags[at] = format!("--config={group}");
+    }
     match flags.first() {
         Some(first) if !first.starts_with('-') => Err(node.origin.error(
             format!("`{first}` is not a flag"),

@@ -81,7 +81,7 @@ fn config_groups_cannot_override_the_recipes_cuda_and_a_flag_that_does_is_caught
         "[target]\npython = 3.11\n[cuda]\nversion = \"12.8.1\"\ngpus = \"RTX 5090\"\n",
     );
     scene
-        .build(&["--until=fetch", "--set=bazel.flags=--config=cuda_nvcc"])
+        .build(&["--until=fetch", "--set=bazel.flags=--config cuda_nvcc"])
         .succeeds()
         .never_says("unanswered-question");
     let seen = scene.sh("cat work/recipe/bazel/external/*settings/settings.bzl");
@@ -90,7 +90,7 @@ fn config_groups_cannot_override_the_recipes_cuda_and_a_flag_that_does_is_caught
         "{seen}"
     );
 
-    let run = scene.build(&["--set=bazel.flags=--config cuda_nvcc"]).fails_in("fetch");
+    let run = scene.build(&["--set=bazel.flags=--repo_env=HERMETIC_CUDA_VERSION=13.0.0"]).fails_in("fetch");
     run.says(r#"HERMETIC_CUDA_VERSION is "13.0.0", not "12.8.1""#);
 }
 

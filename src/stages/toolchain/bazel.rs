@@ -28,13 +28,18 @@ fn prefix(wanted: &Bazel, home: &Home) -> PathBuf {
     home.tool(&format!("bazel-{}", wanted.version), &wanted.accepts)
 }
 
+/// Shared by every request that this version answers.
+fn on_conda_forge(version: impl std::fmt::Display, home: &Home) -> Environment {
+    Environment::new("bazel", [format!("bazel =={version}")], home)
+}
+
 pub fn obtain(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<Tool>> {
     if let Some(path) = &wanted.path {
         return Ok(Some(own("bazel", &wanted.version, digest::of_json(&fs_err::metadata(path)?.len()))));
     }
     let prefix = prefix(wanted, &context.home);
     keep(&prefix, mode, context, || {
-        // With a mirror of its own and no network, a site can still supply the official files.
+        // With no network, a --distdir can still supply Bazel's source.
         let on_conda = if context.settings.offline && !context.settings.distdir.is_empty() {
             Vec::new()
         } else {
@@ -44,7 +49,7 @@ pub fn obtain(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<To
             on_conda.iter().find(|version| wanted.accepts.contains(version)),
             official_binary(&wanted.version, Arch::HOST),
         ) {
-            (Some(version), _) => conda::install("bazel", &[format!("bazel =={version}")], &prefix, context),
+            (Some(version), _) => on_conda_forge(version, &context.home).ensure(context),
             (None, Some(file)) => install_binary(&wanted.version, &file, &prefix, context),
             (None, None) => compile(wanted, &prefix, context),
         }
@@ -165,8 +170,14 @@ fn conda_java_home(prefix: &Path) -> PathBuf {
 
 /// Writes the `bazel` that every step finds on `PATH`, TensorFlow's own scripts included.
 pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
-    let (prefix, version) = (prefix(wanted, &context.home), &wanted.version);
-    let from_conda = installed.origin == conda::CHANNEL;
+    let (version, from_conda) = (&wanted.version, installed.origin == conda::CHANNEL);
+    let prefix = if from_conda {
+        let environment = on_conda_forge(&installed.version, &context.home);
+        environment.ensure(context)?;
+        environment.prefix
+    } else {
+        prefix(wanted, &context.home)
+    };
     if installed.version != version.to_string() {
         let message = format!(
             "conda-forge has no Bazel {version}; using {}, which this release accepts",

@@ -130,7 +130,6 @@ impl Cross {
             &self.sysroot().join(format!("usr/include/python{}", self.python)),
         )?;
         store::link(&work.tools().join("numpy_include"), &numpy.unwrap_or_default())?;
-        store::link(&work.tools().join("site_packages"), &packages)?;
         Ok(())
     }
 
