@@ -1,0 +1,86 @@
+//! What a build needs of the machine that runs it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::table;
+use crate::values::{Arch, Version, VersionRange};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Needs {
+    pub oldest_glibc: Version,
+    pub oldest_wsl_kernel: Version,
+    pub links_libcuda: VersionRange,
+    pub tool_variables: Vec<String>,
+    pub search_variables: Vec<String>,
+    pub programs: Vec<Program>,
+    pub cuda_headers: BTreeMap<String, String>,
+    series_drivers: BTreeMap<Version, Version>,
+    manylinux: BTreeMap<String, Version>,
+    pub instructions: Vec<Instruction>,
+    pub processors: Vec<Processor>,
+    /// By package.
+    pub space: BTreeMap<String, Space>,
+    pub least_space: Space,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    pub name: String,
+    #[serde(default)]
+    pub tensorflow: VersionRange,
+    pub why: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Instruction {
+    pub arch: Arch,
+    pub name: String,
+    #[serde(default)]
+    pub tensorflow: VersionRange,
+    /// One line of assembly that uses it.
+    pub line: String,
+    pub binutils: Version,
+    pub define: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Processor {
+    pub arch: Arch,
+    pub cpu: String,
+    pub words: Vec<String>,
+}
+
+/// Megabytes for each folder that a build writes to.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Space {
+    pub work: u64,
+    pub home: u64,
+    pub out: u64,
+    pub tmp: u64,
+}
+
+table!(TABLE: Needs = "builder.toml");
+
+impl Needs {
+    pub fn get() -> &'static Self {
+        &TABLE
+    }
+
+    /// The oldest driver that runs machine code from any toolkit of this major version.
+    pub fn series_driver(&self, cuda: &Version) -> Option<&Version> {
+        self.series_drivers.get(&cuda.cut(1))
+    }
+
+    /// The glibc that a manylinux tag promises.
+    pub fn glibc_of(&self, tag: &str) -> Option<Version> {
+        let spelled_out = || tag.strip_prefix("manylinux_")?.replace('_', ".").parse().ok();
+        self.manylinux.get(tag).cloned().or_else(spelled_out)
+    }
+}

@@ -1,0 +1,30 @@
+//! The versions of CUDA and cuDNN that a tree can download for itself.
+
+use serde::Deserialize;
+
+use super::table;
+use crate::values::{Version, VersionRange};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Downloads {
+    tensorflow: VersionRange,
+    /// Whether the releases are known to lack versions after the last one listed.
+    pub closed: bool,
+    /// Oldest first.
+    pub cuda: Vec<Version>,
+    pub cudnn: Vec<Version>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    lists: Vec<Downloads>,
+}
+
+table!(TABLE: Table = "hermetic.toml");
+
+impl Downloads {
+    pub fn of(tensorflow: &Version) -> &'static Self {
+        TABLE.lists.iter().find(|list| list.tensorflow.contains(tensorflow)).expect("the last range is open")
+    }
+}

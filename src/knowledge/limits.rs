@@ -1,0 +1,44 @@
+//! Limits on a recipe's Python packages, flags and capabilities.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::table;
+use crate::values::{Capability, Version, VersionRange};
+
+/// A Python package that some releases cannot be built with from one version on.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub code: String,
+    pub package: String,
+    pub below: Version,
+    pub tensorflow: VersionRange,
+    /// The releases in which it was seen to fail.
+    pub certain: Option<VersionRange>,
+    pub why: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub pins: Vec<Pin>,
+    pub nvcc_groups: Vec<String>,
+    pub most_capabilities: usize,
+    first_clang: BTreeMap<Capability, u32>,
+    pub group_flags: BTreeMap<String, String>,
+}
+
+table!(TABLE: Limits = "limits.toml");
+
+impl Limits {
+    pub fn get() -> &'static Self {
+        &TABLE
+    }
+
+    /// The first Clang that can compile device code for `capability`.
+    pub fn first_clang(&self, capability: Capability) -> u32 {
+        self.first_clang.range(..=capability).next_back().map_or(0, |(_, major)| *major)
+    }
+}
