@@ -1,0 +1,22 @@
+//! This machine's processor, as the best one that a recipe can name.
+
+use std::collections::BTreeSet;
+
+use crate::knowledge::builder::Needs;
+use crate::knowledge::cpus::Cpu;
+use crate::values::Arch;
+
+pub fn probe() -> Option<&'static Cpu> {
+    described_by(&fs_err::read_to_string("/proc/cpuinfo").ok()?, Arch::HOST)
+}
+
+/// The processor that this text of `/proc/cpuinfo` describes.
+pub fn described_by(cpuinfo: &str, arch: Arch) -> Option<&'static Cpu> {
+    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    let (_, features) = fields.find(|(name, _)| ["flags", "Features", "cpu"].contains(&name.trim()))?;
+    let features = features.to_lowercase();
+    let words: BTreeSet<_> = features.split([' ', '\t', ',']).collect();
+    let mut known = Needs::get().processors.iter().filter(|each| each.arch == arch);
+    let best = known.find(|each| each.words.iter().all(|word| words.contains(word.as_str())));
+    Cpu::named(best.map(|each| each.cpu.as_str()).or_else(|| Cpu::names(arch).next())?, arch).ok()
+}

@@ -1,0 +1,130 @@
+//! This machine's NVIDIA cards and driver.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::tools::which;
+use crate::knowledge::builder::Needs;
+use crate::knowledge::cuda::{Generation, Toolkit};
+use crate::process::{self, Command};
+use crate::values::{Arch, Capability, GpuCode, GpuTarget, Version};
+
+/// Where WSL2 shows the Windows driver.
+pub const WSL_DRIVER: &str = "/usr/lib/wsl/lib";
+pub const LIBCUDA: &str = "libcuda.so.1";
+/// Without its persistence daemon, the driver takes seconds to wake each card.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Card {
+    pub name: String,
+    /// `None` where neither the driver nor the tables know it.
+    pub capability: Option<Capability>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Gpus {
+    /// Each model once.
+    pub cards: Vec<Card>,
+    pub driver: Option<Version>,
+    /// What `nvidia-smi` said, if it is there and does not work.
+    pub fault: Option<String>,
+}
+
+impl Gpus {
+    pub fn probe() -> Self {
+        let in_wsl = || Some(Path::new(WSL_DRIVER).join("nvidia-smi")).filter(|path| path.is_file());
+        let Some(program) = which("nvidia-smi").or_else(in_wsl) else { return Self::default() };
+        let query = |fields: &str| {
+            let command =
+                Command::new(&program).args([&format!("--query-gpu={fields}"), "--format=csv,noheader"]);
+            process::capture(&command.inherit(["LD_LIBRARY_PATH"]), PATIENCE)
+                .map_err(|error| error.to_string())
+        };
+        let answer = match query("driver_version,name,compute_cap") {
+            // Drivers before 510 do not know that field.
+            Err(fault) if fault.contains("compute_cap") => query("driver_version,name"),
+            answer => answer,
+        };
+        answer
+            .map_or_else(|fault| Self { fault: Some(fault), ..Self::default() }, |table| Self::parse(&table))
+    }
+
+    fn parse(table: &str) -> Self {
+        let mut gpus = Self::default();
+        for line in table.lines() {
+            let mut fields = line.split(',').map(str::trim);
+            let (Some(Ok(driver)), Some(name)) = (fields.next().map(str::parse), fields.next()) else {
+                continue;
+            };
+            let told = fields.next().and_then(|capability| capability.parse().ok());
+            let capability = told.or_else(|| Some(Generation::of_card(name).ok()?.capability));
+            let card = Card { name: name.to_owned(), capability };
+            gpus.driver = Some(driver);
+            if !gpus.cards.contains(&card) {
+                gpus.cards.push(card);
+            }
+        }
+        gpus
+    }
+}
+
+/// The oldest driver that runs a toolkit's machine code.
+pub fn oldest_driver(toolkit: &'static Toolkit) -> &'static Version {
+    Needs::get().series_driver(&toolkit.version).map_or(&toolkit.driver, |series| series.min(&toolkit.driver))
+}
+
+/// How a wheel runs on a card.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fit {
+    Native,
+    Jit,
+    No,
+}
+
+impl Fit {
+    pub fn of(targets: &[GpuTarget], gpu: Capability) -> Self {
+        if targets.iter().any(|target| target.capability.runs_on(gpu)) {
+            Self::Native
+        } else if targets.iter().any(|target| target.code != GpuCode::Sass && target.capability <= gpu) {
+            Self::Jit
+        } else {
+            Self::No
+        }
+    }
+
+    /// What the card gets, where that is less than machine code.
+    pub fn lack(self) -> Option<&'static str> {
+        match self {
+            Self::Native => None,
+            Self::Jit => Some("no machine code, at best PTX that takes minutes to compile at start"),
+            Self::No => Some("no code that it can run"),
+        }
+    }
+}
+
+/// Whether a program with an empty environment, as Bazel runs them, finds the driver's library.
+pub fn libcuda_is_loadable() -> bool {
+    libcuda(Path::new("/")).is_some()
+}
+
+/// The `libcuda.so.1` that the loader of the system at `root` finds by itself, with links followed.
+pub fn libcuda(root: &Path) -> Option<PathBuf> {
+    // Every format of the cache keeps its paths as plain strings.
+    let cache = fs_err::read(root.join("etc/ld.so.cache")).unwrap_or_default();
+    let cached =
+        cache.split(|byte| *byte == 0).filter_map(|text| str::from_utf8(text).ok()?.strip_prefix('/'));
+    let cached =
+        cached.filter(|path| !path.contains("i386") && !path.contains("lib32")).map(|path| root.join(path));
+    let usual = library_folders(root).into_iter().map(|folder| folder.join(LIBCUDA));
+    cached.filter(|path| path.ends_with(LIBCUDA)).chain(usual).find_map(|path| path.canonicalize().ok())
+}
+
+/// The loader's own folders.
+pub fn library_folders(root: &Path) -> Vec<PathBuf> {
+    let multiarch = format!("lib/{}-linux-gnu", Arch::HOST.gnu_name());
+    [&multiarch, "lib64", "lib"]
+        .iter()
+        .flat_map(|name| [root.join("usr").join(name), root.join(name)])
+        .collect()
+}
