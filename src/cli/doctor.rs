@@ -1,0 +1,59 @@
+use std::path::PathBuf;
+
+use tfbuild::doctor::{examine, inventory};
+use tfbuild::error::Result;
+use tfbuild::finding::Finding;
+use tfbuild::pipeline::Builder;
+use tfbuild::pipeline::container::image_to_enter;
+use tfbuild::recipe::Recipe;
+use tfbuild::settings::Settings;
+
+use super::check::report;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A TOML file, or the name of a shipped recipe [default: judge the machine for any build]
+    recipe: Option<String>,
+    /// Override a key of the recipe, such as target.python=3.10
+    #[arg(long = "set", value_name = "KEY=VALUE", requires = "recipe")]
+    assignments: Vec<String>,
+    /// Where the wheel would go
+    #[arg(long, value_name = "DIR", default_value = "dist")]
+    out: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let folder = std::env::current_dir()?;
+    let recipe =
+        arguments.recipe.map(|name| Recipe::load(&name, &arguments.assignments, &folder)).transpose()?;
+    let (settings, out) = (arguments.settings.completed()?, &arguments.out);
+    let mut findings = match &recipe {
+        None => examine(None, &settings, out),
+        // The tools that count are the image's, and `build` examines them once it is inside.
+        Some(recipe) if image_to_enter(recipe).is_some() => {
+            let unseen = Finding::note(
+                "container",
+                "the build runs in a container, whose tools are examined when it starts",
+            );
+            let of_the_recipe = Builder::unknown().resolve(recipe, None).notes.findings;
+            [of_the_recipe, examine(None, &settings, out), vec![unseen]].concat()
+        }
+        Some(recipe) => {
+            let builder = Builder::probe(recipe, None, &settings.home());
+            let (build, obstacles) = (builder.resolve(recipe, None), builder.obstacles(recipe));
+            // A machine that cannot be the builder has no need of the recipe's tools.
+            let here = examine(Some(&build).filter(|_| obstacles.is_empty()), &settings, out);
+            [obstacles, build.notes.findings, here].concat()
+        }
+    };
+    findings.extend(inventory());
+    findings.sort_by_key(|finding| finding.level);
+    let subject =
+        recipe.map_or("this machine".to_owned(), |recipe| format!("{} on this machine", recipe.name));
+    report(&subject, &findings, arguments.json)
+}

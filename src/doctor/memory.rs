@@ -1,0 +1,37 @@
+//! Memory against the number of jobs.
+
+use super::size;
+use crate::finding::Finding;
+use crate::knowledge::packages::Package;
+use crate::plan::SERVER_MB;
+use crate::probe::machine::Resources;
+use crate::resolve::Build;
+use crate::settings::Settings;
+
+pub fn examine(build: Option<&Build>, settings: &Settings) -> Vec<Finding> {
+    let package = build.map_or(Package::full(), |build| build.recipe.package);
+    Vec::from_iter(judge(Resources::probe(), settings.jobs.map(|jobs| jobs.get().into()), package))
+}
+
+/// Without `jobs`, tfbuild starts only as many as fit.
+pub fn judge(resources: Resources, jobs: Option<u64>, package: &Package) -> Option<Finding> {
+    let (memory, per_job) = (size(resources.memory_mb), package.memory_per_job_mb);
+    let fitting = resources.memory_mb.saturating_sub(SERVER_MB) / per_job;
+    if fitting == 0 {
+        let message = format!(
+            "{memory} of memory is less than Bazel and one compiler may need, {}",
+            size(SERVER_MB + per_job)
+        );
+        return Some(
+            Finding::warning("bazel-server-oom", message)
+                .help("add memory or swap, or raise the container's limit, and pass `--jobs 1`"),
+        );
+    }
+    let jobs = jobs.filter(|jobs| *jobs > fitting)?;
+    let message =
+        format!("{jobs} jobs of up to {} each do not fit in {memory} of memory beside Bazel", size(per_job));
+    Some(
+        Finding::warning("compiler-oom", message)
+            .help(format!("pass `--jobs {fitting}`, or leave the setting out")),
+    )
+}
