@@ -1,0 +1,75 @@
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use tfbuild::error::{Error, Result};
+use tfbuild::finding::Level;
+use tfbuild::init::{Here, Request, draft};
+use tfbuild::process::quote;
+
+use super::output;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Without --gpu, --cpu and --arch, the recipe is for this machine's CPU, GPUs and CUDA."
+)]
+pub struct Args {
+    /// The file to write, which must not exist; `-` is stdout
+    #[arg(default_value = "tfbuild.toml")]
+    file: PathBuf,
+    /// The release, such as 2.14 [default: the newest that fits]
+    #[arg(long, value_name = "VERSION")]
+    tf: Option<String>,
+    /// A card, such as "RTX 3090", or its capability; `none` for a CPU build
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    gpu: Vec<String>,
+    /// The oldest processor that must run the wheel, such as haswell
+    #[arg(long, value_name = "NAME")]
+    cpu: Option<String>,
+    /// x86_64, ppc64le or aarch64
+    #[arg(long, value_name = "NAME")]
+    arch: Option<String>,
+    /// The wheel's Python [default: the newest that the release takes]
+    #[arg(long, value_name = "VERSION")]
+    python: Option<String>,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let Args { file, tf, gpu, cpu, arch, python } = arguments;
+    let request = Request { tensorflow: tf, gpus: gpu, cpu, arch, python };
+    let here = if request.is_for_here() { Here::probe() } else { Here::default() };
+    if let Some(fault) = &here.gpus.fault {
+        output::status(&format!("no card is seen, so name yours with --gpu: {fault}"));
+    }
+    let draft = match draft(&request, &here) {
+        Err(Error::Refused(reasons)) => {
+            reasons.iter().for_each(|reason| output::status(&output::finding(reason)));
+            output::status("no recipe was written: change --tf, --gpu, --cpu, --arch or --python");
+            return Ok(output::REFUSED);
+        }
+        other => other?,
+    };
+    if file == Path::new("-") {
+        output::data(&draft.text)?;
+    } else {
+        create(&file, &draft.text)?;
+        output::status(&format!(
+            "wrote {0}; `tfbuild doctor {0}` says whether this machine can build it",
+            quote(&file.to_string_lossy())
+        ));
+    }
+    let doubts = draft.findings.iter().filter(|finding| finding.level != Level::Fixed);
+    doubts.for_each(|finding| output::status(&output::finding(finding)));
+    Ok(0)
+}
+
+fn create(path: &Path, text: &str) -> Result<()> {
+    let mut file = fs_err::File::create_new(path).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => Error::usage(
+            format!("{} exists already", path.display()),
+            "name another file, or `-` to print the recipe",
+        ),
+        _ => Error::usage(error.to_string(), "name a file in a folder that you can write to"),
+    })?;
+    // Half a recipe would be in the way of the next try.
+    Ok(file.write_all(text.as_bytes()).inspect_err(|_| drop(fs_err::remove_file(path)))?)
+}

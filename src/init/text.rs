@@ -1,0 +1,94 @@
+//! Writes a choice as a recipe. What a user typed goes only into strings, never into a comment.
+
+use std::collections::BTreeSet;
+
+use toml::Value;
+
+use super::Goal;
+use super::choice::{Base, Choice, Cuda};
+use crate::knowledge::cuda::best_capability;
+use crate::knowledge::limits::Limits;
+use crate::knowledge::releases::Release;
+
+pub fn recipe(goal: &Goal, choice: &Choice) -> String {
+    let mut lines = vec![
+        "# `tfbuild plan FILE` shows what this comes to, and `tfbuild FILE` builds it.".to_owned(),
+        String::new(),
+    ];
+    match &choice.base {
+        Base::Route(route) => {
+            lines.extend([format!("# {}", route.why), line("extends", route.recipe.as_str(), "")])
+        }
+        Base::Release(version) => {
+            let why = if goal.tensorflow.is_some() { "" } else { "the newest release that fits the rest" };
+            lines.extend(["[tensorflow]".to_owned(), line("version", version.to_string(), why)]);
+        }
+    }
+    lines.extend([String::new(), "[target]".to_owned(), line("arch", goal.arch.name(), "")]);
+    lines.extend(
+        goal.cpu.map(|cpu| line("cpu", cpu.name.as_str(), "the oldest processor that must run the wheel")),
+    );
+    lines.extend(match (&goal.python, &choice.base) {
+        (Some(python), _) => Some(line("python", python.to_string(), "")),
+        (None, Base::Release(version)) => {
+            let (oldest, newest) = &Release::nearest(version).python;
+            Some(line("python", newest.to_string(), &format!("this release takes {oldest} to {newest}")))
+        }
+        (None, Base::Route(_)) => None,
+    });
+    match &choice.cuda {
+        Some(cuda) => lines.extend(cuda_table(goal, choice, cuda)),
+        None => lines.extend(
+            ["", "# For a CUDA build, add:", "# [cuda]", "# gpus = [\"RTX 3090\"]"].map(str::to_owned),
+        ),
+    }
+    if choice.with_nvcc {
+        let flags = vec![format!("--config={}", Limits::get().nvcc_groups[0])];
+        lines.extend([
+            String::new(),
+            "[bazel]".to_owned(),
+            line("flags", flags, "this release's Clang is older than the card"),
+        ]);
+    }
+    lines.join("\n") + "\n"
+}
+
+fn cuda_table(goal: &Goal, choice: &Choice, cuda: &Cuda) -> Vec<String> {
+    let mut lines = vec![String::new(), "[cuda]".to_owned()];
+    if matches!(choice.base, Base::Release(_)) {
+        lines.push(line("version", cuda.version.to_string(), ""));
+    }
+    lines.extend(cuda.path.iter().map(|path| line("path", path.display().to_string(), "")));
+    if let Some((version, path)) = &cuda.cudnn {
+        lines.push(line("cudnn", version.to_string(), ""));
+        lines.extend(
+            (Some(path) != cuda.path.as_ref()).then(|| line("cudnn_path", path.display().to_string(), "")),
+        );
+    }
+    let names: BTreeSet<_> = goal.gpus.iter().filter_map(|gpu| gpu.name.as_deref()).collect();
+    let unnamed = goal.gpus.iter().filter(|gpu| gpu.name.is_none());
+    let capabilities: BTreeSet<_> =
+        unnamed.map(|gpu| best_capability(gpu.capability, &cuda.version).unwrap_or(gpu.capability)).collect();
+    if !names.is_empty() {
+        lines.push(line(
+            "gpus",
+            Vec::from_iter(names),
+            "each gets the best code that this CUDA can compile for it",
+        ));
+    }
+    if !capabilities.is_empty() {
+        let capabilities: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
+        lines.push(line("capabilities", capabilities, "the best that this CUDA can compile for the cards"));
+    }
+    if goal.gpus.is_empty() {
+        lines.push(
+            "# No card was found, so those of the official wheel are served. `gpus` names others.".to_owned(),
+        );
+    }
+    lines
+}
+
+fn line(key: &str, value: impl Into<Value>, comment: &str) -> String {
+    let assignment = format!("{key} = {}", value.into());
+    if comment.is_empty() { assignment } else { format!("{assignment:<24} # {comment}") }
+}
