@@ -1,0 +1,7 @@
+//! `check`, `doctor` and `init`. Nothing here starts Bazel or downloads.
+
+mod check;
+mod doctor;
+mod init;
+mod kinds;
+mod support;
