@@ -9,10 +9,12 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod digest;
+pub mod doctor;
 pub mod error;
 pub mod event;
 pub mod explain;
 pub mod finding;
+pub mod init;
 pub mod inspect;
 pub mod knowledge;
 pub mod location;

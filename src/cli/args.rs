@@ -30,6 +30,12 @@ pub enum Command {
     Plan(Plan),
     /// Give the cause and the remedy of a failed build, install or import
     Explain(super::explain::Args),
+    /// Say whether a recipe's combination will build and run, on any host
+    Check(super::check::Args),
+    /// Say whether this machine is ready to build
+    Doctor(super::doctor::Args),
+    /// Draft a recipe for this machine, or for a release and a card
+    Init(super::init::Args),
     /// List the recipes that come with tfbuild, or print one
     Recipes {
         /// The recipe to print

@@ -2,7 +2,10 @@
 
 pub mod args;
 mod build;
+mod check;
+mod doctor;
 mod explain;
+mod init;
 pub mod output;
 mod plan;
 mod progress;
@@ -21,6 +24,9 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Build(arguments) => build::build(arguments),
         Command::Plan(arguments) => plan::plan(arguments),
         Command::Explain(arguments) => explain::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
+        Command::Init(arguments) => init::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
         Command::Step(arguments) => steps::step(arguments),
         Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),

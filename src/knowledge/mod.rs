@@ -1,15 +1,19 @@
 //! Facts as data. Each table under `data/` names its sources, and is parsed on first use.
 
 pub mod bazel;
+pub mod builder;
 pub mod condition;
 pub mod cpus;
 pub mod cuda;
 pub mod debian;
 pub mod eras;
+pub mod hermetic;
+pub mod limits;
 pub mod mirrors;
 pub mod packages;
 pub mod questions;
 pub mod releases;
+pub mod routes;
 
 /// Declares an embedded table. A unit test parses every one, so a bad table cannot ship.
 macro_rules! table {

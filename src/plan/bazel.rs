@@ -12,7 +12,7 @@ use crate::values::regex;
 pub const CROSS_REPOSITORY: &str = "tfbuild_cross";
 
 /// What Bazel's own server needs.
-const SERVER_MB: u64 = 2048;
+pub const SERVER_MB: u64 = 2048;
 
 /// As many compilers as there are cores and memory for.
 pub fn jobs(build: &Build, resources: Resources) -> u64 {

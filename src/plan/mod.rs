@@ -8,7 +8,7 @@ mod step;
 
 use std::path::PathBuf;
 
-pub use bazel::{CROSS_REPOSITORY, jobs, rc_word};
+pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
 pub use places::{compiler_prefix, conda_compiler, python_prefix};
 pub use step::{Action, Stage, Step, Task, Tool, Verification};
 

@@ -1,7 +1,9 @@
 //! Reads the facts that planning needs: those of a tree, and those of this machine.
 
 pub mod archives;
+pub mod cpu;
 pub mod cuda;
+pub mod gpu;
 pub mod machine;
 pub mod tools;
 pub mod tree;

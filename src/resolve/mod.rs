@@ -125,8 +125,7 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
         situation,
         notes,
     };
-    let findings = checks::all(&build);
-    build.notes.findings.extend(findings);
+    checks::judge(&mut build);
     build.notes.findings.sort_by_key(|finding| finding.level);
     build
 }
