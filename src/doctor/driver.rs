@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::first_error;
-use crate::finding::Finding;
-use crate::knowledge::builder::Needs;
+use crate::finding::{Finding, Level};
 use crate::knowledge::cuda::{Toolkit, best_capability};
 use crate::probe::cuda;
 use crate::probe::gpu::{self, Fit, Gpus, LIBCUDA, oldest_driver};
@@ -39,25 +38,18 @@ pub fn examine(build: Option<&Build>, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-/// Whether the build runs programs that are linked against the driver's library.
-pub fn links_libcuda(build: &Build) -> bool {
-    build.cuda.is_some() && Needs::get().links_libcuda.contains(build.version())
-}
-
 pub fn judge(driver: &Driver, build: Option<&Build>) -> Vec<Finding> {
     let mut findings = Vec::from_iter(health(driver));
     let Some((build, cuda)) = build.and_then(|build| build.cuda.as_ref().map(|cuda| (build, cuda))) else {
         return findings;
     };
-    if links_libcuda(build) && driver.libcuda.is_none() {
+    if build.links_libcuda() && driver.libcuda.is_none() {
         let message = format!(
             "the build of TensorFlow {} runs programs that are linked against the driver's {LIBCUDA}, which this machine lacks",
             build.version()
         );
-        let help = format!(
-            "link the toolkit's lib64/stubs/libcuda.so as {LIBCUDA} in a folder of `env.LD_LIBRARY_PATH`, for the build only"
-        );
-        findings.push(Finding::warning("libcuda-link", message).help(help));
+        let help = "the build gets the toolkit's stub in its place";
+        findings.push(Finding::new(Level::Fixed, "libcuda-link", message).help(help));
     }
     // What follows is about running the wheel here.
     if build.recipe.test.gpu == GpuTest::Skip {

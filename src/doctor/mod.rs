@@ -22,8 +22,6 @@ use std::thread::ScopedJoinHandle;
 pub use inventory::inventory;
 pub use workbench::Workbench;
 
-pub use crate::probe::gpu::libcuda_is_loadable;
-
 use crate::finding::Finding;
 use crate::resolve::Build;
 use crate::settings::Settings;

@@ -12,7 +12,6 @@ use serde::Serialize;
 
 pub use setup::{Builder, placement};
 
-use crate::digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::finding::{Finding, Level};
@@ -26,10 +25,7 @@ use crate::stages::{self, Context, Results, source};
 use crate::store::record::{Actions, FORMAT_VERSION, Host, Record, Run, Verified};
 use crate::store::{Lock, WorkDir};
 use crate::values::Arch;
-
-/// Errors that come from the tables, which a fork's tree may overrule.
-const TREE_MAY_OVERRULE: [&str; 5] =
-    ["bazel-too-old", "bazel-too-new", "python-too-old", "python-too-new", "no-hermetic-compiler"];
+use crate::{digest, doctor};
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -134,12 +130,14 @@ impl Job<'_> {
         let (recipe, settings) = (self.recipe, self.settings);
         let home = settings.home();
         let builder = Builder::probe(recipe, None, &home);
-        let mut early = builder.obstacles(recipe);
-        early.extend(builder.resolve(recipe, None).notes.findings.into_iter().filter(Finding::is_error));
-        early.retain(|finding| {
-            recipe.source.is_upstream() || !TREE_MAY_OVERRULE.contains(&finding.code.as_str())
-        });
-        self.refuse_errors(&early)?;
+        let outline = builder.resolve(recipe, None);
+        let mut of_the_machine = builder.obstacles(recipe);
+        self.refuse_errors(&[&of_the_machine[..], &outline.notes.findings].concat())?;
+        // Examining the machine takes longer than finding a build unchanged, so a repeat puts it off.
+        let is_repeat = work.tree().exists() && self.options.out.exists();
+        if !is_repeat {
+            of_the_machine.extend(self.examine_machine(&outline)?);
+        }
 
         home.open()?;
         let _lock = Lock::acquire(work.root(), self.reporter)?;
@@ -154,7 +152,7 @@ impl Job<'_> {
         let builder = builder.knowing(recipe, &tree, &home);
         let build = builder.resolve(recipe, Some(&tree));
         self.refuse_errors(&build.notes.findings)?;
-        self.outcome.findings = [builder.obstacles(recipe), build.notes.findings.clone()].concat();
+        self.outcome.findings = [of_the_machine, build.notes.findings.clone()].concat();
         let at = placement(&build, settings, &self.options.out);
         let plan = plan::plan(&build, &at);
 
@@ -166,12 +164,21 @@ impl Job<'_> {
             self.outcome.log = Some(record.run.log).filter(|log| log.exists());
             return Ok(Status::Unchanged);
         }
+        if is_repeat {
+            let findings = self.examine_machine(&build)?;
+            self.outcome.findings.extend(findings);
+        }
         for finding in self.outcome.findings.iter().filter(|finding| finding.level != Level::Fixed) {
             self.reporter.report(Event::Finding(finding.clone()));
         }
         let ended = self.run_steps(&build, &plan, &at, &context);
         stages::shut_down(&work);
         ended
+    }
+
+    fn examine_machine(&mut self, build: &Build) -> Result<Vec<Finding>> {
+        let findings = doctor::examine(Some(build), self.settings, &self.options.out);
+        self.refuse_errors(&findings).map(|()| findings)
     }
 
     fn refuse_errors(&mut self, findings: &[Finding]) -> Result<()> {

@@ -116,7 +116,8 @@ impl Planner<'_> {
                 flags.extend(self.feature(Feature::RepoEnv, format!("{name}={}", answers[name])));
             }
         }
-        let passed = recipe.env.keys().chain(&self.at.pass_env).filter(|name| *name != "PATH");
+        let env = self.env();
+        let passed = env.keys().chain(&self.at.pass_env).filter(|name| *name != "PATH");
         flags.extend(passed.flat_map(|name| self.action_env(name)));
         flags
     }

@@ -6,7 +6,7 @@ mod places;
 pub mod render;
 mod step;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
 pub use places::{compiler_prefix, conda_compiler, python_prefix};
@@ -109,6 +109,15 @@ impl Planner<'_> {
             .join(":")
     }
 
+    /// The recipe's environment. A builder with no driver gets the toolkit's stub, for the build only.
+    fn env(&self) -> Env {
+        let mut env = self.build.recipe.env.clone();
+        if self.build.links_libcuda() && self.build.lacks_libcuda {
+            add_library_path(&mut env, &self.at.work.stubs());
+        }
+        env
+    }
+
     /// A command in the tree, in the clean environment that every step shares.
     fn command(&self, program: &str) -> Command {
         let work = &self.at.work;
@@ -119,7 +128,7 @@ impl Planner<'_> {
             .env("USER", "tfbuild")
             .env("PYTHONNOUSERSITE", "1")
             .env("CC", self.compiler_path())
-            .envs(&self.build.recipe.env)
+            .envs(&self.env())
             .env("PATH", self.path())
             .inherit(self.at.inherit.iter().filter(|name| !self.build.recipe.env.contains_key(*name)));
         match self.binutils() {
@@ -335,4 +344,10 @@ impl Planner<'_> {
         }
         env
     }
+}
+
+fn add_library_path(env: &mut Env, folder: &Path) {
+    let folders: Vec<_> =
+        env.remove("LD_LIBRARY_PATH").into_iter().chain([folder.display().to_string()]).collect();
+    env.insert("LD_LIBRARY_PATH".to_owned(), folders.join(":"));
 }

@@ -20,6 +20,8 @@ pub struct Machine {
     pub glibc: Option<Version>,
     pub tools: Installed,
     pub cuda: Option<CudaInstall>,
+    /// Whether a CUDA build finds no driver library here.
+    pub lacks_libcuda: bool,
 }
 
 impl Machine {
@@ -34,6 +36,7 @@ impl Machine {
             glibc: glibc(),
             tools: Installed::probe(&recipe.toolchain, bazel_pin, home),
             cuda: cuda_wanted.and_then(cuda::find),
+            lacks_libcuda: cuda_wanted.is_some() && !super::gpu::libcuda_is_loadable(),
         })
     }
 }

@@ -7,6 +7,7 @@ use crate::finding::Finding;
 use crate::knowledge::condition::Situation;
 use crate::knowledge::cuda::{Generation, Toolkit, best_capability};
 use crate::knowledge::eras::Trait;
+use crate::knowledge::hermetic::Downloads;
 use crate::knowledge::releases::Release;
 use crate::probe::cuda::{CudaInstall, Wanted};
 use crate::probe::machine::Machine;
@@ -62,7 +63,8 @@ pub fn resolve(
 ) -> Cuda {
     let hermetic = situation.has(Trait::HermeticCuda);
     let version = cuda_version(asked, release, hermetic);
-    let cudnn = cudnn_version(asked, release, &version, hermetic);
+    let cudnn =
+        cudnn_version(asked, release, &version, hermetic.then(|| Downloads::of(&situation.tensorflow)));
     let mut capabilities = asked.capabilities.clone();
     capabilities.extend(asked.gpus.iter().map(|(name, gpu)| for_card(name, *gpu, &version, notes)));
     if capabilities.is_empty() {
@@ -96,8 +98,14 @@ fn cuda_version(asked: &recipe::Cuda, release: &Release, hermetic: bool) -> Vers
     }
 }
 
-/// The tested cuDNN, or else the oldest that was built for this CUDA.
-fn cudnn_version(asked: &recipe::Cuda, release: &Release, cuda: &Version, hermetic: bool) -> Version {
+/// The tested cuDNN, or else the oldest that was built for this CUDA. A hermetic build names it as its
+/// list of `downloads` does.
+fn cudnn_version(
+    asked: &recipe::Cuda,
+    release: &Release,
+    cuda: &Version,
+    downloads: Option<&Downloads>,
+) -> Version {
     let built_for = Toolkit::find(cuda).map(|toolkit| &toolkit.cudnn);
     let tested = &release.tested.cudnn;
     let default = match built_for {
@@ -107,13 +115,10 @@ fn cudnn_version(asked: &recipe::Cuda, release: &Release, cuda: &Version, hermet
     let version = asked
         .cudnn
         .as_ref()
-        .filter(|version| !hermetic || version.precision() > 2 || !version.agrees_with(default))
+        .filter(|version| downloads.is_none() || version.precision() > 2 || !version.agrees_with(default))
         .unwrap_or(default);
-    if hermetic && version.precision() < 3 {
-        Version::new(&[version.major(), version.minor(), 0])
-    } else {
-        version.clone()
-    }
+    let listed = downloads.and_then(|list| list.cudnn.iter().rfind(|listed| listed.agrees_with(version)));
+    listed.filter(|listed| listed.precision() >= version.precision()).unwrap_or(version).clone()
 }
 
 fn for_card(name: &str, gpu: Capability, cuda: &Version, notes: &mut Notes) -> GpuTarget {

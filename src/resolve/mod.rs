@@ -11,6 +11,7 @@ pub use cuda::{Cuda, CudaOrigin};
 pub use toolchain::{Bazel, Compiler, CompilerOrigin, Provided, Python, Tools};
 
 use crate::finding::{Finding, Level};
+use crate::knowledge::builder::Needs;
 use crate::knowledge::condition::Situation;
 use crate::knowledge::cpus::Cpu;
 use crate::knowledge::eras::Trait;
@@ -41,6 +42,7 @@ pub struct Build<'a> {
     /// Whether it is compiled on another architecture than it runs on.
     pub cross: bool,
     pub cuda: Option<Cuda>,
+    pub lacks_libcuda: bool,
     pub tools: Tools,
     /// The known fixes, then the recipe's own patches.
     pub patches: Vec<&'a Patch>,
@@ -71,6 +73,11 @@ impl Build<'_> {
 
     pub fn has(&self, wanted: Trait) -> bool {
         self.situation.has(wanted)
+    }
+
+    /// Whether the build runs programs that are linked against the driver's library.
+    pub fn links_libcuda(&self) -> bool {
+        self.cuda.is_some() && Needs::get().links_libcuda.contains(self.version())
     }
 
     /// The compiler flag for the recipe's CPU.
@@ -120,6 +127,7 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
         cpu,
         cross,
         cuda,
+        lacks_libcuda: facts.machine.is_some_and(|machine| machine.lacks_libcuda),
         tools,
         patches: patches(recipe, &situation, &mut notes),
         situation,

@@ -244,7 +244,7 @@ fn python(
                 "wheel-not-supported",
                 format!("the wheel is meant for Python {target}, but `toolchain.python` is {chosen}"),
             )
-            .help("make `target.python` and `toolchain.python` agree, or leave one out"),
+            .help(format!("set `target.python = \"{}\"`, or leave `toolchain.python` out", chosen.cut(2))),
         );
     }
     let version = chosen.filter(|version| version.precision() > 1).or(recipe.python.as_ref()).cloned();

@@ -95,6 +95,8 @@ impl WorkDir {
         /// Links to this build's tools, and a description of each.
         tools = "tools";
         bin = "tools/bin";
+        /// The toolkit's stub of the driver's library, under the name that programs load.
+        stubs = "tools/stubs";
         cuda = "cuda";
         cudnn = "cudnn";
         /// `HOME` for every step, which keeps the user's own `.bazelrc` out.

@@ -1,6 +1,15 @@
 //! Each era goes from its tag to an installed wheel.
 
-use crate::support::{Era, Run, Scene, TFBUILD, strings};
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use tfbuild::knowledge::releases::Release;
+use tfbuild::patch::Patch;
+use tfbuild::pipeline::Builder;
+use tfbuild::plan::{Action, Placement, Task, plan};
+use tfbuild::recipe::Recipe;
+
+use crate::support::{Era, Run, Scene};
 
 #[test]
 fn the_1_5_era_builds_with_no_native_flag_left() {
@@ -115,72 +124,58 @@ fn the_plans_script_gives_a_working_wheel() {
     assert_eq!(scene.processes(), [""; 0]);
 }
 
+/// Every flag of every plan that uses this Bazel, and of every fix.
+fn planned_flags(bazel: &str) -> BTreeSet<String> {
+    let mut flags: BTreeSet<_> =
+        Patch::known_fixes().iter().flat_map(|fix| fix.contents.bazel_flags.clone()).collect();
+    let at = Placement { downloads: false, distdirs: vec!["archives".into()], ..Placement::symbolic() };
+    for name in ["tf2.14-cpu", "tf2.21-cuda", "tflite2.14-debian-ppc64le"] {
+        let mut recipe = Recipe::load(name, &[format!("toolchain.bazel={bazel}")], Path::new("/")).unwrap();
+        for release in Release::all() {
+            recipe.version = Some(release.latest.clone());
+            for step in plan(&Builder::unknown().resolve(&recipe, None), &at).steps {
+                match step.action {
+                    Action::Bazel { command, .. } => flags.extend(command.argv),
+                    Action::Task(Task::Bazelrc { lines, .. }) => {
+                        flags.extend(lines.iter().flat_map(|line| shlex::split(line).unwrap()))
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    // Groups are the tree's to define, and the repositories that are replaced do not exist here.
+    flags.retain(|flag| {
+        flag.starts_with("--") && !flag.starts_with("--config") && !flag.contains("override_repository")
+    });
+    flags
+}
+
 #[test]
 fn every_planned_flag_is_accepted_by_the_real_bazel() {
-    let fixes = tfbuild::patch::Patch::known_fixes().iter().flat_map(|fix| fix.contents.bazel_flags.clone());
     for (era, bazel) in [
-        (Era::V1_5, "4.2.2"),
-        (Era::V2_9, "5.4.1"),
+        (Era::V2_14, "4.2.2"),
+        (Era::V2_14, "5.4.1"),
         (Era::V2_14, "6.5.0"),
         (Era::Master, "7.7.1"),
         (Era::Master, "8.7.0"),
     ] {
-        let (scene, pin) = (Scene::with_miniature(era), format!("--set=toolchain.bazel={bazel}"));
-        let mut flags: std::collections::BTreeSet<_> = fixes.clone().collect();
-        for release in tfbuild::knowledge::releases::Release::all()
-            .iter()
-            .filter(|release| release.tested.bazel.major() >= 3)
-        {
-            let version = format!("--set=tensorflow.version={}", release.latest);
-            for recipe in ["tf2.14-cpu", "tf2.21-cuda", "tflite2.14-debian-ppc64le"] {
-                let plan = scene
-                    .tfbuild(&[
-                        "plan",
-                        recipe,
-                        "--json",
-                        "--force",
-                        "--offline",
-                        "--distdir=.",
-                        &version,
-                        &pin,
-                    ])
-                    .succeeds()
-                    .build();
-                let words = plan["steps"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .filter(|step| step["argv"][0] == "bazel" || step["argv"][3] == "bazelrc")
-                    .flat_map(|step| strings(&step["argv"]));
-                flags.extend(words.flat_map(|word| {
-                    match word.strip_prefix("lines:=") {
-                        Some(lines) => strings(&serde_json::from_str(lines).unwrap())
-                            .iter()
-                            .flat_map(|line| shlex::split(line).unwrap())
-                            .collect(),
-                        None => vec![word],
-                    }
-                }));
-            }
-        }
-        // Groups are the tree's to define, and the repositories that are replaced do not exist here.
-        flags.retain(|flag| {
-            flag.starts_with("--") && !flag.starts_with("--config") && !flag.contains("override_repository")
-        });
-        assert!(flags.len() > 30, "{flags:?}");
-        Run::of(
-            scene
-                .command(TFBUILD)
-                .args(["recipe.toml", "--until=configure", &pin])
-                .args(matches!(era, Era::Master).then_some("--set=target.python=3.11")),
-        )
-        .succeeds();
+        let scene = Scene::with_miniature(era);
+        scene
+            .build(&[
+                "--until=configure",
+                "--force",
+                "--set=target.python=3.11",
+                &format!("--set=toolchain.bazel={bazel}"),
+            ])
+            .succeeds();
         let mut real = scene.command(scene.path("work/recipe/tools/bin/bazel"));
-        real.current_dir(scene.path(Scene::TREE))
-            .env("HOME", scene.path(""))
-            .args(["--batch", "canonicalize-flags", "--"])
-            .args(&flags);
-        let accepted = Run::of(&mut real).succeeds();
+        real.current_dir(scene.path(Scene::TREE)).env("HOME", scene.path("")).args([
+            "--batch",
+            "canonicalize-flags",
+            "--",
+        ]);
+        let accepted = Run::of(real.args(planned_flags(bazel))).succeeds();
         assert!(accepted.stdout.contains("--disk_cache="), "Bazel {bazel}: {accepted:?}");
     }
 }

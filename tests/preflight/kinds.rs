@@ -5,7 +5,6 @@ use tfbuild::finding::Level::{self, Error, Warning};
 use tfbuild::pipeline::Builder;
 use tfbuild::plan::{Placement, Stage, plan};
 use tfbuild::probe::machine::Machine;
-use tfbuild::probe::tools::Installed;
 use tfbuild::resolve::{Facts, resolve};
 
 use crate::support::{Sandbox, check, level, recipe};
@@ -36,7 +35,7 @@ const KINDS: &[(&str, Guard, Sketch, Sketch)] = &[
     ("wrong-arch-flag", Plan(Stage::Patch, "power-march-native"), ("1.5", "target.arch = 'ppc64le'"), ("1.8", "target.arch = 'ppc64le'")),
     ("libpng-simd-undefined", Plan(Stage::Compile, "-DPNG_POWERPC_VSX_OPT=0"), ("1.8", "target.arch = 'ppc64le'"), ("1.12", "target.arch = 'ppc64le'")),
     ("libpng-simd-undefined", Plan(Stage::Compile, "-DPNG_ARM_NEON_OPT=0"), ("1.8", "target.arch = 'aarch64'"), ("1.8", "target.arch = 'x86_64'")),
-    ("ppc64le-float128", OnBuilder(Warning, "power-float128"), ("2.3", "target.arch = 'ppc64le';; cuda = {}"), ("2.4", "target.arch = 'ppc64le';; cuda = {}")),
+    ("ppc64le-float128", OnBuilder(Warning, "ppc64le-float128"), ("2.3", "target.arch = 'ppc64le';; cuda = {}"), ("2.4", "target.arch = 'ppc64le';; cuda = {}")),
     ("disk-full", Doctor(Error, |sandbox| sandbox.quota(0, 1)), ("2.9", "toolchain.compiler = 'gcc-7.1'"), UNPREPARED),
     ("bazel-too-old", Check(Error), ("2.9", "toolchain.bazel = '3.7.2'"), ("2.7", "toolchain.bazel = '3.7.2'")),
     ("bazel-too-new", Check(Error), ("1.15", "toolchain.bazel = '3.7.2'"), ("2.7", "toolchain.bazel = '3.7.2'")),
@@ -44,7 +43,7 @@ const KINDS: &[(&str, Guard, Sketch, Sketch)] = &[
     ("unsupported-gpu-arch", Check(Error), ("2.4", "cuda.capabilities = '8.6'"), ("2.5", "cuda.capabilities = '8.6'")),
     ("cuda-component-not-found", Doctor(Error, |sandbox| sandbox.toolkit(10)), ("2.9", "toolchain.compiler = 'gcc-7.1';; cuda.cudnn = '5'"), ("2.9", "toolchain.compiler = 'gcc-7.1';; cuda.cudnn = '8'")),
     ("cudnn8-version-header", Check(Error), ("2.2", "cuda.cudnn = '8.0'"), ("2.3", "cuda.cudnn = '8.0'")),
-    ("libcuda-link", NoDriver(Warning), ("1.13", "cuda = {}"), ("1.14", "cuda = {}")),
+    ("libcuda-link", NoDriver(Level::Fixed), ("1.13", "cuda = {}"), ("1.14", "cuda = {}")),
     ("python-module-missing", Plan(Stage::Toolchain, "keras_preprocessing"), ("1.12", ""), ("1.9", "")),
     ("python-module-missing", Plan(Stage::Toolchain, "\"packaging\""), ("2.9", ""), ("2.4", "")),
     ("numpy-too-new", Plan(Stage::Toolchain, "numpy>=1.16,<1.19"), ("2.2", ""), ("2.18", "")),
@@ -71,7 +70,7 @@ const KINDS: &[(&str, Guard, Sketch, Sketch)] = &[
 
 /// Whether the guard acts on this recipe.
 fn acts(kind: &str, guard: &Guard, (version, lines): Sketch) -> bool {
-    let machine = Machine { glibc: "2.36".parse().ok(), tools: Installed::default(), cuda: None };
+    let machine = Machine { glibc: "2.36".parse().ok(), ..Machine::default() };
     let facts = |host| Facts { host, machine: Some(&machine), tree: None };
     match guard {
         Check(wanted) => level(&check(&recipe(version, lines)), kind) == Some(*wanted),

@@ -68,6 +68,7 @@ pub fn link(
             "install a toolkit and cuDNN yourself, and set `cuda.path`",
         ));
     };
+    store::link(&context.work.stubs().join("libcuda.so.1"), &toolkit.lib.join("stubs/libcuda.so"))?;
     if !toolkit.is_plain() {
         let view = context.work.cuda();
         present(&toolkit, &view, |_| true)?;
