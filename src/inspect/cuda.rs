@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::archive::Entry;
-use super::binary::GpuModule;
+use super::binary::{GpuModule, Loading};
 use super::facts::FACTS;
 use crate::values::{Capability, Version, regex};
 
@@ -49,6 +49,19 @@ impl Cuda {
         let (sass, ptx) = (capabilities(false), capabilities(true));
         let is_cuda_build = version.is_some() || cudnn.is_some() || !modules.is_empty();
         is_cuda_build.then_some(Self { version, cudnn, linked, sass, ptx, modules })
+    }
+
+    /// The capabilities of PTX, or of SASS, that the build's own flags put there: those in half of
+    /// the registered fatbins or more. Third-party code brings a few with targets of its own.
+    pub(super) fn widespread(&self, ptx: bool) -> Vec<Capability> {
+        let registered = || self.modules.iter().filter(|module| module.loading == Loading::Registered);
+        let is_widespread = |capability: &&Capability| {
+            let holders = registered().filter(|module| {
+                module.images.iter().any(|image| image.is_ptx == ptx && image.capability == **capability)
+            });
+            holders.count() * 2 >= registered().count().max(1)
+        };
+        (if ptx { &self.ptx } else { &self.sass }).iter().filter(is_widespread).copied().collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
+use crate::error::Error;
 use crate::values::Invalid;
 
 /// A file that is not a readable wheel.
@@ -48,6 +49,12 @@ impl InspectError {
 
     pub(super) fn corrupt(entry: &str, reason: impl Display) -> Self {
         Self::Corrupt { entry: entry.to_owned(), reason: reason.to_string() }
+    }
+}
+
+impl From<InspectError> for Error {
+    fn from(error: InspectError) -> Self {
+        Self::usage(error.to_string(), error.help())
     }
 }
 

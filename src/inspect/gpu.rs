@@ -172,7 +172,7 @@ fn rebuild_for(gpu: Capability) -> String {
     format!("build a wheel with `cuda.capabilities = [\"{gpu}\"]`")
 }
 
-fn list(capabilities: &[Capability]) -> String {
+pub(super) fn list(capabilities: &[Capability]) -> String {
     let names: Vec<_> = capabilities.iter().map(Capability::to_string).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

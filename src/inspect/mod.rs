@@ -1,6 +1,6 @@
 //! Reads what a wheel needs, and judges whether it runs on a given machine.
 //!
-//! Nothing in the wheel is executed or unpacked to disk, and no other program is run.
+//! Nothing in the wheel is executed or unpacked to disk, and reading it runs no other program.
 
 mod archive;
 mod baseline;
@@ -8,9 +8,11 @@ mod binary;
 mod cuda;
 mod elf;
 mod error;
+mod expected;
 mod facts;
 mod fatbin;
 mod gpu;
+mod host;
 mod judge;
 mod layout;
 mod markers;
@@ -25,6 +27,7 @@ use std::path::Path;
 
 pub use cuda::Cuda;
 pub use error::InspectError;
+pub use expected::Expected;
 pub use gpu::Verdict;
 pub use judge::Destination;
 pub use report::Report;

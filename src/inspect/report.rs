@@ -11,7 +11,7 @@ use super::facts::FACTS;
 use super::metadata::InfoFile;
 use super::{Cuda, InspectError, Verdict, record, tags};
 use crate::finding::Finding;
-use crate::values::{Arch, Version};
+use crate::values::{Arch, Version, regex};
 use crate::wheel::WheelName;
 
 /// What a wheel needs, read from its contents and not from its name.
@@ -32,6 +32,8 @@ pub struct Report {
     pub cuda: Option<Cuda>,
     /// The libraries that it links to and does not hold.
     pub libraries: Vec<String>,
+    /// The top-level Python packages that it installs.
+    pub modules: Vec<String>,
     /// The Python versions that its extension modules are tied to, where they tell.
     pub python: Vec<Version>,
     /// `Requires-Python` in METADATA.
@@ -72,6 +74,7 @@ impl Report {
             glibcxx: newest_version(&binaries, &libraries, "GLIBCXX_"),
             cuda: Cuda::of(entries),
             libraries: libraries.into_iter().collect(),
+            modules: modules(entries).into_iter().collect(),
             python: python.into_iter().collect(),
             requires_python: metadata.values("Requires-Python").pop(),
             requires_dist: metadata.values("Requires-Dist"),
@@ -89,6 +92,12 @@ impl Report {
         self.findings.extend(findings);
         self.findings.sort_by_key(|finding| finding.level);
     }
+}
+
+fn modules(entries: &[Entry]) -> BTreeSet<String> {
+    let pattern = regex!(r"^(?:[^/]+\.data/(?:pure|plat)lib/)?([^/.]+)/__init__\.py$");
+    let candidates = entries.iter().filter(|entry| entry.name.ends_with("/__init__.py"));
+    candidates.filter_map(|entry| Some(pattern.captures(&entry.name)?[1].to_owned())).collect()
 }
 
 fn outside_libraries(entries: &[Entry]) -> BTreeSet<String> {

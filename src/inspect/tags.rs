@@ -90,7 +90,7 @@ fn check_python(name: &WheelName, entries: &[Entry]) -> Option<Finding> {
     Some(Finding::new(level, "tag-python", message).help("compile and package with the same Python"))
 }
 
-fn promised_glibc(platform: &str) -> Option<Version> {
+pub fn promised_glibc(platform: &str) -> Option<Version> {
     if let Some(found) = regex!(r"^manylinux_([0-9]+)_([0-9]+)_").captures(platform) {
         return Some(Version::new(&[found[1].parse().ok()?, found[2].parse().ok()?]));
     }

@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod baseline;
+mod conda;
 mod contents;
 mod download;
+mod expected;
 mod fixture;
 mod judging;
 mod official;

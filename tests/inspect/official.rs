@@ -10,12 +10,13 @@ use tfbuild::knowledge::cuda::Generation;
 use tfbuild::values::{Capability, Version};
 use zip::ZipArchive;
 
+use crate::conda::conda_prefix;
 use crate::download::official_wheel;
 use crate::fixture::{codes, finding, run, words};
 
 /// Version 12.2 reads every generation from Kepler to Hopper.
 fn cuobjdump() -> PathBuf {
-    std::env::var_os("TFBUILD_TEST_CUOBJDUMP").expect("TFBUILD_TEST_CUOBJDUMP names cuobjdump 12.2").into()
+    conda_prefix("cuobjdump", &["cuda-cuobjdump", "cuda-version 12.2.*"]).join("bin/cuobjdump")
 }
 
 /// What the tools print about all the libraries of a wheel.
@@ -33,7 +34,7 @@ impl Listings {
         let library = folder.path().join("library");
         let is_library = Regex::new(r"\.(so[.0-9]*|pyd|dll)$").unwrap();
         let is_windows = wheel.to_string_lossy().ends_with("win_amd64.whl");
-        let mut listings = Self::default();
+        let (mut listings, cuobjdump) = (Self::default(), cuobjdump());
         for index in 0..archive.len() {
             let mut file = archive.by_index(index).unwrap();
             let name = file.name().unwrap().rsplit('/').next().unwrap().to_owned();
@@ -51,7 +52,7 @@ impl Listings {
                 move_fatbins_to_elf(&library);
             }
             // It fails on a library with no GPU code.
-            let output = Command::new(cuobjdump()).args(["-lelf", "-lptx"]).arg(&library).output().unwrap();
+            let output = Command::new(&cuobjdump).args(["-lelf", "-lptx"]).arg(&library).output().unwrap();
             listings.gpu_code += &String::from_utf8_lossy(&output.stdout);
         }
         listings
