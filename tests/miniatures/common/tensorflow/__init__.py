@@ -1,9 +1,13 @@
-"""A miniature with a few of TensorFlow's names, for testing tfbuild. It is not TensorFlow."""
+"""A miniature with a few of TensorFlow's names, for testing tfbuild. It is not TensorFlow.
+
+Its tensors are lazy under both APIs, and only `matmul` is compiled.
+"""
 
 import contextlib
 import ctypes
 import os
-import types
+from types import SimpleNamespace
+from typing import Any, Callable, List, Optional
 
 import numpy as np
 
@@ -14,32 +18,119 @@ if _RELEASE < (2, 18) and not np.__version__.startswith("1."):
     raise ImportError("A module that was compiled using NumPy 1.x cannot be run in NumPy " + np.__version__)
 
 kernels = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "_kernels.so"))
-test = types.SimpleNamespace(gpu_device_name=lambda: "")
+_CPU = SimpleNamespace(name="/device:CPU:0", device_type="CPU")
 
 
 class Tensor:
+    """`backward` maps the gradient of the result, and the inputs, to the gradients of the inputs."""
+
+    device = _CPU.name
+
+    def __init__(self, forward: Callable, *inputs: "Tensor", backward: Optional[Callable] = None) -> None:
+        self.forward, self.inputs, self.backward = forward, inputs, backward
+        self.value = None  # type: Any
+        if _RELEASE >= (2, 0):
+            self.numpy = lambda: self.value
+            self.evaluate()
+
+    def evaluate(self) -> np.ndarray:
+        self.value = self.forward(*(each.evaluate() if _RELEASE < (2, 0) else each.value for each in self.inputs))
+        return self.value
+
+    def gradient(self, variable: "Tensor", seed: Any = 1.0) -> Any:
+        if self is variable or not self.inputs:
+            return seed if self is variable else 0.0
+        seeds = self.backward(seed, *(each.value for each in self.inputs))
+        return sum(each.gradient(variable, own) for each, own in zip(self.inputs, seeds))
+
+
+class Variable(Tensor):
     def __init__(self, value: np.ndarray) -> None:
-        self.value = np.ascontiguousarray(value, dtype=np.float32)
+        self.stored = np.array(value, dtype=np.float32)
+        super().__init__(lambda: self.stored)
+
+    def assign_sub(self, amount: np.ndarray) -> None:
+        self.stored -= amount
 
 
-if _RELEASE >= (2, 0):
-    Tensor.numpy = lambda tensor: tensor.value
-else:
-
-    class Session(contextlib.ExitStack):
-        def run(self, tensor: Tensor) -> np.ndarray:
-            return tensor.value
+constant = Variable
 
 
-constant = Tensor
-
-
-def device(name: str) -> contextlib.ExitStack:
-    return contextlib.ExitStack()
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    (rows, inner), columns = left.shape, right.shape[1]
+    arrays = [np.ascontiguousarray(each, dtype=np.float32) for each in (left, right, np.zeros((rows, columns)))]
+    kernels.matmul(*(ctypes.c_void_p(each.ctypes.data) for each in arrays), rows, inner, columns)
+    return arrays[2]
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    (rows, inner), columns = left.value.shape, right.value.shape[1]
-    out = Tensor(np.zeros((rows, columns)))
-    kernels.matmul(*(ctypes.c_void_p(each.value.ctypes.data) for each in (left, right, out)), rows, inner, columns)
+    return Tensor(_product, left, right, backward=lambda seed, a, b: (seed.dot(b.T), a.T.dot(seed)))
+
+
+def subtract(left: Tensor, right: Tensor) -> Tensor:
+    return Tensor(np.subtract, left, right, backward=lambda seed, a, b: (seed, -seed))
+
+
+def tanh(tensor: Tensor) -> Tensor:
+    return Tensor(np.tanh, tensor, backward=lambda seed, x: (seed * (1 - np.tanh(x) ** 2),))
+
+
+def square(tensor: Tensor) -> Tensor:
+    return Tensor(np.square, tensor, backward=lambda seed, x: (2 * seed * x,))
+
+
+def reduce_mean(tensor: Tensor) -> Tensor:
+    return Tensor(np.mean, tensor, backward=lambda seed, x: (np.full_like(x, seed / x.size),))
+
+
+def _convolve(images: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    height, width = filters.shape[:2]
+    out = np.zeros((len(images), images.shape[1] - height + 1, images.shape[2] - width + 1, filters.shape[3]))
+    for y, x in np.ndindex(*out.shape[1:3]):
+        out[:, y, x] = np.tensordot(images[:, y : y + height, x : x + width], filters, 3)
     return out
+
+
+nn = SimpleNamespace(conv2d=lambda images, filters, strides, padding: Tensor(_convolve, images, filters))
+
+
+def device(name: str) -> contextlib.ExitStack:
+    if name != _CPU.name:
+        raise RuntimeError("the miniature has no device " + name)
+    return contextlib.ExitStack()
+
+
+if _RELEASE >= (2, 0):
+    config = SimpleNamespace(experimental=SimpleNamespace(list_logical_devices=lambda: [_CPU]))
+
+    def function(body: Callable, autograph: bool) -> Callable:
+        return body
+
+    class GradientTape(contextlib.ExitStack):
+        def gradient(self, loss: Tensor, variables: List[Variable]) -> List[np.ndarray]:
+            return [loss.gradient(variable) for variable in variables]
+
+else:
+
+    class Session(contextlib.ExitStack):
+        def list_devices(self) -> List[SimpleNamespace]:
+            return [_CPU]
+
+        def run(self, fetches: Any) -> Any:
+            return [each.evaluate() for each in fetches] if isinstance(fetches, list) else fetches.evaluate()
+
+    class _GradientDescent:
+        def __init__(self, rate: float) -> None:
+            self.rate = rate
+
+        def minimize(self, loss: Tensor, var_list: List[Variable]) -> Tensor:
+            def descend(_: np.ndarray) -> None:
+                for variable, gradient in [(each, loss.gradient(each)) for each in var_list]:
+                    variable.assign_sub(self.rate * gradient)
+
+            return Tensor(descend, loss)
+
+    train = SimpleNamespace(GradientDescentOptimizer=_GradientDescent)
+
+    def global_variables_initializer() -> List[Tensor]:
+        return []
