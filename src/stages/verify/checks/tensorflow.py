@@ -1,34 +1,118 @@
-"""Checks an installed TensorFlow against numpy, under the 1.x or the 2.x API. Runs on Python 2.7 too.
-
-usage: check.py REPORT required|auto|skip
-"""
-
-import os
-import sys
-
-if sys.argv[2] == "skip":
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+"""Makes an installed TensorFlow compute and train on each device, under the 1.x or the 2.x API."""
 
 import numpy as np
 import tensorflow as tf
 
+import harness
 
-def evaluate(tensor):
-    # type: (tf.Tensor) -> np.ndarray
-    if hasattr(tensor, "numpy"):
-        return tensor.numpy()
-    with tf.Session() as session:
-        return session.run(tensor)
+if harness.MYPY:
+    from typing import Callable, List
+
+HAS_SESSIONS = hasattr(tf, "Session")
+LEARNING_RATE = 0.5
+TRAINING_STEPS = 60
 
 
-device = "gpu" if tf.test.gpu_device_name() else "cpu"
-random = np.random.RandomState(0)
-left, right = random.rand(5, 7).astype("float32"), random.rand(7, 3).astype("float32")
-with tf.device("/%s:0" % device):
-    product = tf.matmul(tf.constant(left), tf.constant(right))
-# Recent GPUs multiply with 10 bits of mantissa.
-np.testing.assert_allclose(evaluate(product), left.dot(right), rtol=5e-3 if device == "gpu" else 1e-5)
-print("TensorFlow %s multiplies matrices correctly on the %s" % (tf.__version__, device))
+def devices():
+    # type: () -> List[str]
+    if HAS_SESSIONS:
+        with tf.Session() as session:
+            found = [(each.device_type, each.name) for each in session.list_devices()]
+    else:
+        found = [(each.device_type, each.name) for each in tf.config.experimental.list_logical_devices()]
+    return ["%s:%s" % (kind, name.split(":")[-1]) for kind, name in found if kind in ("CPU", "GPU")]
 
-with open(sys.argv[1], "w") as report:
-    report.write(device)
+
+def start_session():
+    # type: () -> tf.Session
+    """A session fails, rather than move an operation to another device."""
+    session = tf.Session()
+    session.run(tf.global_variables_initializer())
+    return session
+
+
+def require_on(device, tensor):
+    # type: (str, tf.Tensor) -> None
+    """Eager execution moves work to the CPU without a word."""
+    if not tensor.device.endswith(device):
+        harness.fail("work for %s ran on %s" % (device, tensor.device))
+
+
+def compute(device, operation, *operands):
+    # type: (str, Callable[..., tf.Tensor], np.ndarray) -> np.ndarray
+    with tf.device("/device:" + device):
+        # Constants would be folded on the CPU.
+        result = operation(*[tf.Variable(operand) for operand in operands])
+    if HAS_SESSIONS:
+        return start_session().run(result)
+    require_on(device, result)
+    return result.numpy()
+
+
+def trainer(device, batch, width):
+    # type: (str, int, int) -> Callable[[], float]
+    """Returns a step of gradient descent on two dense layers, which gives the loss."""
+    given = harness.uniform(batch, width)
+    wanted = np.tanh(given.dot(harness.uniform(width, 4)) / width**0.5).astype("float32")
+    with tf.device("/device:" + device):
+        inputs, targets = tf.constant(given), tf.constant(wanted)
+        weights = [tf.Variable(harness.uniform(width, size) / width**0.5) for size in (width, 4)]
+
+    def loss():
+        # type: () -> tf.Tensor
+        outputs = tf.matmul(tf.tanh(tf.matmul(inputs, weights[0])), weights[1])
+        return tf.reduce_mean(tf.square(tf.subtract(outputs, targets)))
+
+    def descend():
+        # type: () -> tf.Tensor
+        with tf.device("/device:" + device):
+            with tf.GradientTape() as tape:
+                value = loss()
+            for weight, gradient in zip(weights, tape.gradient(value, weights)):
+                weight.assign_sub(gradient * LEARNING_RATE)
+        return value
+
+    if HAS_SESSIONS:
+        with tf.device("/device:" + device):
+            value = loss()
+            update = tf.train.GradientDescentOptimizer(LEARNING_RATE).minimize(value, var_list=weights)
+        session = start_session()
+        return lambda: float(session.run([value, update])[0])
+    require_on(device, weights[0])
+    step = tf.function(descend, autograph=False)
+    return lambda: float(step().numpy())
+
+
+def check_training(device):
+    # type: (str) -> str
+    step = trainer(device, batch=64, width=16)
+    losses = [step() for _ in range(TRAINING_STEPS)]
+    course = "from %.3g to %.3g in %d steps" % (losses[0], losses[-1], TRAINING_STEPS)
+    if not losses[-1] < losses[0] / 4:
+        harness.fail("training does not converge; its loss went " + course)
+    return "training takes the loss " + course
+
+
+def check(device):
+    # type: (str) -> List[str]
+    # Recent GPUs multiply with 10 bits of mantissa.
+    tolerance = 5e-3 if device.startswith("GPU") else 1e-4
+    # Large enough for vector kernels, and odd so that their remainders run too.
+    left, right = harness.uniform(67, 131), harness.uniform(131, 45)
+    images, filters = harness.uniform(2, 13, 11, 8), harness.uniform(3, 3, 8, 19)
+    product = compute(device, tf.matmul, left, right)
+    convolved = compute(device, lambda *pair: tf.nn.conv2d(*pair, strides=[1] * 4, padding="VALID"), images, filters)
+    return [
+        harness.compare("the matrix product", product, left.astype(float).dot(right), tolerance),
+        harness.compare("the convolution", convolved, harness.convolve(images, filters), tolerance),
+        check_training(device),
+    ]
+
+
+def bench(device):
+    # type: (str) -> float
+    batch = 512
+    return harness.examples_per_second(trainer(device, batch, width=512), batch)
+
+
+harness.main(devices(), check, bench)

@@ -1,0 +1,96 @@
+//! Tests a wheel that comes with no recipe, by working out what it needs from the wheel itself.
+
+use std::path::Path;
+
+use super::checks::Checks;
+use super::trial::{Proof, Trial};
+use crate::error::{Error, Result};
+use crate::inspect::{Report, inspect};
+use crate::knowledge::condition::Situation;
+use crate::knowledge::debian::Suite;
+use crate::knowledge::packages::Package;
+use crate::knowledge::releases::Release;
+use crate::patch::Patch;
+use crate::recipe::GpuTest;
+use crate::stages::Context;
+use crate::store::record::Verified;
+use crate::values::{Arch, Version, regex};
+
+/// How the user's shell finds CUDA.
+const FROM_THE_CALLER: [&str; 3] = ["LD_LIBRARY_PATH", "PATH", "XLA_FLAGS"];
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request {
+    /// Fail unless the work runs on a GPU.
+    pub gpu: bool,
+    pub bench: bool,
+}
+
+/// Fills `proof` as far as the wheel gets.
+pub fn test(wheel: &Path, request: Request, proof: &mut Proof, context: &Context) -> Result<Verified> {
+    context.status(format!("inspecting {}", wheel.display()));
+    let report = inspect(wheel)?;
+    let package = Package::named(Checks::of(&report)?.package)?;
+    let release = Version::find_in(&report.name.version).unwrap_or_else(|| Release::newest().latest.clone());
+    let python = python_of(&report, &release);
+    let emulate = emulated_cpu(&report, package, &python);
+    if request.bench && emulate.is_some() {
+        return Err(Error::usage(
+            format!("{} runs here only on an emulator, whose speed says nothing", report.name),
+            "leave out --bench, or run it on a machine that the wheel is for",
+        ));
+    }
+    let env = FROM_THE_CALLER.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)));
+    let trial = Trial {
+        wheel: &std::path::absolute(wheel)?,
+        report: &report,
+        caps: caps(package, release, report.arch.unwrap_or(Arch::HOST), &python),
+        python,
+        base: None,
+        built_for: None,
+        emulate,
+        gpu: if request.gpu { GpuTest::Required } else { GpuTest::Auto },
+        bench: request.bench,
+        script: None,
+        env: env.collect(),
+    };
+    trial.run(proof, context)
+}
+
+/// From the tag, or else the modules, or else the newest that the release was tested with.
+fn python_of(report: &Report, release: &Version) -> Version {
+    let tagged = regex!(r"cp([23])([0-9]+)").captures(&report.name.python);
+    tagged
+        .and_then(|found| format!("{}.{}", &found[1], &found[2]).parse().ok())
+        .or_else(|| report.python.first().cloned())
+        .unwrap_or_else(|| Release::nearest(release).python.1.clone())
+}
+
+/// What can be cross-built can be emulated too: all that it needs is in Debian.
+fn emulated_cpu(report: &Report, package: &Package, python: &Version) -> Option<String> {
+    let arch = report.arch.filter(|arch| *arch != Arch::HOST && report.name.platform.contains("linux"))?;
+    // QEMU has no models named after x86's instruction sets.
+    let cpu = report.cpu.as_deref().filter(|_| arch != Arch::X86_64).unwrap_or("max");
+    (!package.runs_own_code && Suite::with_python(python).is_ok()).then(|| cpu.to_owned())
+}
+
+/// The limits that a build of this release would put into its wheel.
+fn caps(package: &Package, release: Version, arch: Arch, python: &Version) -> Vec<String> {
+    let situation = Situation {
+        tensorflow: release,
+        package: &package.name,
+        arch,
+        tree: None,
+        baseline: None,
+        glibc: None,
+        python: Some(python.clone()),
+        compiler: None,
+        compiler_version: None,
+        cuda: None,
+        cudnn: None,
+        capabilities: Vec::new(),
+    };
+    let fixes = Patch::known_fixes().iter().map(|fix| &fix.contents);
+    let fitting = fixes.filter(|fix| fix.when.as_ref().is_some_and(|when| when.holds(&situation)));
+    fitting.flat_map(|fix| fix.caps.clone()).collect()
+}

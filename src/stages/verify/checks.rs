@@ -1,0 +1,103 @@
+//! The Python scripts that check each package, and what they report.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::inspect::Report;
+use crate::process::{self, Command, Log};
+use crate::store;
+
+const SCRIPT: &str = "check.py";
+const RESULTS: &str = "results.json";
+/// Written instead, by a check that ran to its end and failed.
+const FAULT: &str = "fault.txt";
+
+pub struct Checks {
+    /// Its name in `packages.toml`.
+    pub package: &'static str,
+    /// What the wheel provides, whatever the wheel is called.
+    module: &'static str,
+    files: &'static [(&'static str, &'static str)],
+}
+
+const HARNESS: (&str, &str) = ("harness.py", include_str!("checks/harness.py"));
+const CHECKS: [Checks; 2] = [
+    Checks {
+        package: "tensorflow",
+        module: "tensorflow",
+        files: &[HARNESS, (SCRIPT, include_str!("checks/tensorflow.py"))],
+    },
+    Checks {
+        package: "tflite-runtime",
+        module: "tflite_runtime",
+        files: &[
+            HARNESS,
+            ("tflite_model.py", include_str!("checks/tflite_model.py")),
+            (SCRIPT, include_str!("checks/tflite_runtime.py")),
+        ],
+    },
+];
+
+/// A device that the wheel computed on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Device {
+    /// Such as `CPU:0` or `GPU:1`.
+    pub name: String,
+    /// A sentence for each check.
+    pub passed: Vec<String>,
+    pub examples_per_second: Option<f64>,
+}
+
+impl Device {
+    pub fn is_gpu(&self) -> bool {
+        self.name.starts_with("GPU")
+    }
+}
+
+impl Checks {
+    pub fn of(report: &Report) -> Result<&'static Self> {
+        let found = CHECKS.iter().find(|checks| report.modules.iter().any(|module| module == checks.module));
+        found.ok_or_else(|| {
+            let known = CHECKS.map(|checks| format!("`{}`", checks.module)).join(" or ");
+            Error::usage(
+                format!("{} has no module {known}, so there is nothing to check", report.name),
+                "give a wheel of TensorFlow itself, not one that only depends on it",
+            )
+        })
+    }
+
+    /// `python` starts in `folder`.
+    pub fn run(&self, python: &Command, folder: &Path, bench: bool, log: &Log) -> Result<Vec<Device>> {
+        for (name, text) in self.files {
+            store::write(&folder.join(name), text)?;
+        }
+        let ran = run_python(&python.clone().args([SCRIPT, RESULTS]).args(bench.then_some("--bench")), log);
+        if let Ok(fault) = fs_err::read_to_string(folder.join(FAULT)) {
+            let help = "do not use this wheel; suspect its patches, then flags such as -ffast-math, then the compiler";
+            return Err(Error::failed(fault, help));
+        }
+        ran?;
+        let devices: Vec<Device> = serde_json::from_slice(&fs_err::read(folder.join(RESULTS))?)?;
+        if devices.is_empty() {
+            return Err(Error::failed("the wheel lists no device to compute on", "the log has its output"));
+        }
+        Ok(devices)
+    }
+}
+
+/// A crash prints nothing, so the signal is put into the log for the explanation to find.
+pub fn run_python(python: &Command, log: &Log) -> Result<()> {
+    let status = process::run(python, log, &mut ())?;
+    if status.code().is_none() {
+        log.line(&format!("\nerror: Python was ended by {status}"))?;
+    }
+    if status.success() { Ok(()) } else { Err(process::failure(python, status, log)) }
+}
+
+#[test]
+fn every_package_has_checks() {
+    let packages = crate::knowledge::packages::Package::all().iter().map(|package| package.name.as_str());
+    assert_eq!(packages.collect::<Vec<_>>(), CHECKS.map(|checks| checks.package));
+}

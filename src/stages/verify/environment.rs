@@ -1,0 +1,117 @@
+//! Installs a wheel in a fresh environment, and gives the Python that has it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::pristine;
+use super::trial::Trial;
+use crate::error::{Error, Result};
+use crate::finding::Finding;
+use crate::probe::gpu::LIBCUDA;
+use crate::process::{self, Command};
+use crate::recipe::GpuTest;
+use crate::stages::Context;
+use crate::stages::toolchain::{Cross, Mode};
+use crate::store;
+use crate::values::Arch;
+
+/// The extra that brings CUDA's libraries from PyPI.
+const CUDA_EXTRA: &str = "and-cuda";
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+/// How a scheduler or the user hands out GPUs.
+const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
+
+pub struct Environment<'a> {
+    pub trial: &'a Trial<'a>,
+    pub context: &'a Context<'a>,
+    /// What was done that a plain `pip install` and import would not do.
+    pub findings: &'a mut Vec<Finding>,
+}
+
+impl Environment<'_> {
+    /// Returns the Python, set to start in the verify folder. `base` is the interpreter to build on.
+    pub fn install(&mut self, base: &Path, gpu: GpuTest, has_gpu: bool) -> Result<Command> {
+        let (trial, context, folder) = (self.trial, self.context, self.context.work.verify());
+        store::clear(&folder)?;
+        context.status(format!("installing {}", trial.report.name));
+        let venv = pristine::venv(base, &trial.python, &folder.join("env"), context)?;
+        store::write(&folder.join("caps.txt"), trial.caps.join("\n"))?;
+        let pip = venv
+            .pip("install", context.settings.offline, context)
+            .args(["--no-compile", "--prefer-binary", "--constraint"])
+            .arg(folder.join("caps.txt"));
+        let python = match &trial.emulate {
+            Some(cpu) => self.install_foreign(pip, cpu)?,
+            None => {
+                self.install_native(&pip, gpu == GpuTest::Required || (gpu == GpuTest::Auto && has_gpu))?;
+                Command::new(venv.python())
+            }
+        };
+        let python = python
+            .dir(&folder)
+            .env("HOME", &folder)
+            .env("PYTHONNOUSERSITE", "1")
+            .env("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+            .envs(&trial.env);
+        let python = if gpu == GpuTest::Skip { python.env(VISIBLE_GPUS, "") } else { python };
+        let passed = context.settings.pass_env.iter().map(String::as_str).chain([VISIBLE_GPUS]);
+        let is_set =
+            |name: &str| trial.env.contains_key(name) || (name == VISIBLE_GPUS && gpu == GpuTest::Skip);
+        self.with_libraries(python.inherit(passed.filter(|name| *name != LIBRARY_PATH && !is_set(name))))
+    }
+
+    fn install_native(&mut self, pip: &Command, wants_cuda: bool) -> Result<()> {
+        let (wheel, log) = (self.trial.wheel.display(), self.context.log);
+        let install = |extras: &str| process::run_checked(&pip.clone().arg(format!("{wheel}{extras}")), log);
+        if wants_cuda && self.trial.report.extras.iter().any(|extra| extra == CUDA_EXTRA) {
+            match install(&format!("[{CUDA_EXTRA}]")) {
+                // Some releases pin packages that the index does not have for every Python.
+                Err(Error::Failed { .. }) => self.findings.push(
+                    Finding::warning("no-cuda-extra", format!("pip cannot install `[{CUDA_EXTRA}]`"))
+                        .help(format!("the log says why; CUDA is looked for in {LIBRARY_PATH} instead")),
+                ),
+                done => return done,
+            }
+        }
+        install("")
+    }
+
+    /// The target's numpy is Debian's: PyPI has no wheel of it for POWER.
+    fn install_foreign(&self, pip: Command, cpu: &str) -> Result<Command> {
+        let (trial, context) = (self.trial, self.context);
+        let cross = Cross::new(trial.report.arch.unwrap_or(Arch::HOST), &trial.python, &context.home);
+        cross.obtain(Mode::Install, context)?;
+        let site = context.work.verify().join("site-packages");
+        let platform = trial.report.name.platform.split('.').next().unwrap_or_default();
+        let pip = pip.args(["--no-deps", "--platform", platform, "--target"]).arg(&site).arg(trial.wheel);
+        process::run_checked(&pip, context.log)?;
+        Ok(cross.emulated_python(cpu, &site))
+    }
+
+    /// Sets the loader's path. A wheel that links to the driver does not import without one, but the
+    /// toolkit's stub will do.
+    fn with_libraries(&mut self, python: Command) -> Result<Command> {
+        let is_passed = self.context.settings.pass_env.iter().any(|name| name == LIBRARY_PATH);
+        let passed = std::env::var(LIBRARY_PATH).ok().filter(|_| is_passed);
+        let lists = self.trial.env.get(LIBRARY_PATH).into_iter().chain(&passed);
+        let folders: Vec<_> =
+            lists.flat_map(|list| list.split(':')).filter(|folder| !folder.is_empty()).collect();
+        let search = folders.join(":");
+        let python = if folders.is_empty() { python } else { python.env(LIBRARY_PATH, &search) };
+
+        let links_driver = self.trial.report.libraries.iter().any(|library| library == LIBCUDA);
+        let mut stubs = folders.iter().map(|folder| Path::new(folder).join("stubs/libcuda.so"));
+        let Some(stub) = stubs.find(|stub| links_driver && stub.exists()) else { return Ok(python) };
+        let load = python.clone().args(["-c", &format!("import ctypes; ctypes.CDLL('{LIBCUDA}')")]);
+        if process::capture(&load, Duration::from_secs(60)).is_ok() {
+            return Ok(python);
+        }
+        let private = self.context.work.verify().join("driver");
+        store::link(&private.join(LIBCUDA), &std::path::absolute(&stub)?)?;
+        self.findings.push(Finding::note(
+            "stub-driver",
+            format!("there is no NVIDIA driver here, so the wheel imports through {}", stub.display()),
+        ));
+        Ok(python.env(LIBRARY_PATH, format!("{search}:{}", private.display())))
+    }
+}

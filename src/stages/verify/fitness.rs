@@ -1,0 +1,70 @@
+//! How much of a wheel this machine can run.
+
+use crate::inspect::{Destination, Report, Verdict};
+use crate::knowledge::cpus::baselines;
+
+/// Why the wheel cannot run `here`. `built_for` is the instruction set that its recipe allowed.
+pub fn obstacle(report: &Report, built_for: Option<&str>, here: &Destination) -> Option<String> {
+    let platform = &report.name.platform;
+    if !platform.contains("linux") && platform != "any" {
+        return Some(format!("the wheel is for {platform}, and this is Linux"));
+    }
+    let without_gpus = Destination { gpus: Vec::new(), driver: None, ..here.clone() };
+    first_error(&judged(report, &without_gpus)).or_else(|| {
+        let cpu = here.cpu?;
+        let rank = |name: &str| baselines(cpu.arch).iter().position(|baseline| baseline == name);
+        let (built_for, offered) = (built_for?, cpu.baseline.as_ref()?);
+        (rank(built_for) > rank(offered))
+            .then(|| format!("the wheel is built for {built_for}, and this CPU stops at {offered}"))
+    })
+}
+
+/// Why a wheel with CUDA cannot use the GPUs that are `here`.
+pub fn gpu_obstacle(report: &Report, here: &Destination) -> Option<String> {
+    let judged = judged(report, here);
+    first_error(&judged).filter(|_| report.cuda.is_some() && judged.gpu == Some(Verdict::No))
+}
+
+fn judged(report: &Report, here: &Destination) -> Report {
+    let mut judged = Report { findings: Vec::new(), ..report.clone() };
+    judged.judge(here);
+    judged
+}
+
+fn first_error(report: &Report) -> Option<String> {
+    report.findings.iter().find(|finding| finding.is_error()).map(|finding| finding.message.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::knowledge::cpus::Cpu;
+    use crate::values::Arch;
+
+    #[test]
+    fn a_newer_cpu_is_an_obstacle_if_the_code_or_the_recipe_is_sure_of_it() {
+        let report = |cpu_certain| Report {
+            name: "tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl".parse().unwrap(),
+            arch: Some(Arch::X86_64),
+            cpu: Some("avx2".to_owned()),
+            cpu_certain,
+            glibc: None,
+            glibcxx: None,
+            cuda: None,
+            libraries: Vec::new(),
+            modules: Vec::new(),
+            python: Vec::new(),
+            requires_python: None,
+            requires_dist: Vec::new(),
+            extras: Vec::new(),
+            gpu: None,
+            findings: Vec::new(),
+        };
+        let here =
+            Destination { cpu: Cpu::named("sandybridge", Arch::X86_64).ok(), ..Destination::default() };
+        let cases = [(true, None), (false, None), (false, Some("avx")), (false, Some("avx2"))];
+        let stopped =
+            cases.map(|(certain, built_for)| obstacle(&report(certain), built_for, &here).is_some());
+        assert_eq!(stopped, [true, false, false, true]);
+    }
+}

@@ -1,0 +1,149 @@
+//! The one path from an inspected wheel to a verdict.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::checks::{Checks, Device, run_python};
+use super::environment::Environment;
+use super::fitness;
+use crate::error::{Error, Result};
+use crate::explain::{Diagnosis, explain};
+use crate::finding::Finding;
+use crate::inspect::{Destination, Report};
+use crate::location::Location;
+use crate::process::Env;
+use crate::recipe::GpuTest;
+use crate::stages::Context;
+use crate::stages::toolchain::python::interpreter;
+use crate::store::{self, record::Verified};
+use crate::values::Version;
+
+/// A wheel, and how to try it.
+pub struct Trial<'a> {
+    pub wheel: &'a Path,
+    pub report: &'a Report,
+    pub python: Version,
+    /// The interpreter to build the environment on; by default, conda-forge's.
+    pub base: Option<PathBuf>,
+    /// Limits on the wheel's dependencies, beyond its own.
+    pub caps: Vec<String>,
+    /// The instruction set that its recipe allowed.
+    pub built_for: Option<&'a str>,
+    /// The CPU model to emulate, for a wheel of another architecture.
+    pub emulate: Option<String>,
+    pub gpu: GpuTest,
+    pub bench: bool,
+    pub script: Option<&'a Location>,
+    pub env: Env,
+}
+
+/// What was shown of a wheel, up to a failure if there was one.
+#[derive(Debug, Default, Serialize)]
+pub struct Proof {
+    /// `None` unless it passed.
+    pub verified: Option<Verified>,
+    pub devices: Vec<Device>,
+    pub findings: Vec<Finding>,
+    /// The causes of a failure, best first.
+    pub diagnoses: Vec<Diagnosis>,
+}
+
+impl Trial<'_> {
+    /// Adds to `proof`, which may hold findings already, and reports them all.
+    pub fn run(&self, proof: &mut Proof, context: &Context) -> Result<Verified> {
+        // An uncertain baseline is what running the wheel settles.
+        let own = self.report.findings.iter().filter(|finding| finding.code != "cpu-uncertain");
+        proof.findings.extend(own.cloned());
+        let verified = self.attempt(proof, context);
+        proof.findings.sort_by_key(|finding| finding.level);
+        proof.findings.iter().for_each(|finding| context.find(finding.clone()));
+        proof.verified = verified.as_ref().ok().copied();
+        verified
+    }
+
+    fn attempt(&self, proof: &mut Proof, context: &Context) -> Result<Verified> {
+        let faults: Vec<_> = proof.findings.iter().filter(|finding| finding.is_error()).collect();
+        if let Some(first) = faults.first() {
+            let messages: Vec<_> = faults.iter().map(|fault| fault.message.as_str()).collect();
+            return Err(Error::failed(messages.join("; "), &first.help));
+        }
+        let checks = Checks::of(self.report)?;
+        let here = Destination::this_machine();
+        let obstacle = fitness::obstacle(self.report, self.built_for, &here);
+        if let Some(obstacle) = obstacle.filter(|_| self.emulate.is_none()) {
+            let help = "run `tfbuild test` on a machine that the wheel is for";
+            if self.gpu == GpuTest::Required || self.bench {
+                return Err(Error::failed(format!("it cannot run here: {obstacle}"), help));
+            }
+            let message = format!("the wheel was inspected, but nothing was run: {obstacle}");
+            proof.findings.push(Finding::warning("not-run", message).help(help));
+            return Ok(Verified::Static);
+        }
+        let computed = self.compute(checks, &self.base(context)?, &here, proof, context);
+        computed.inspect_err(|_| proof.diagnoses = diagnose(context))
+    }
+
+    fn compute(
+        &self,
+        checks: &Checks,
+        base: &Path,
+        here: &Destination,
+        proof: &mut Proof,
+        context: &Context,
+    ) -> Result<Verified> {
+        let unfit = fitness::gpu_obstacle(self.report, here).filter(|_| self.gpu == GpuTest::Auto);
+        let gpu = if unfit.is_some() { GpuTest::Skip } else { self.gpu };
+        let has_gpu = here.driver.is_some();
+        let mut environment = Environment { trial: self, context, findings: &mut proof.findings };
+        let python = environment.install(base, gpu, has_gpu)?;
+
+        context.status("computing with the installed wheel");
+        let folder = context.work.verify();
+        proof.devices = checks.run(&python, &folder, self.bench, context.log)?;
+        let on_gpu = proof.devices.iter().any(Device::is_gpu);
+        if !on_gpu && gpu == GpuTest::Required {
+            return Err(self.no_gpu(has_gpu, context));
+        }
+        if !on_gpu && has_gpu && self.gpu == GpuTest::Auto && self.report.cuda.is_some() {
+            let reason = unfit.as_deref().unwrap_or("the wheel did not list it");
+            proof.findings.push(
+                Finding::warning("gpu-unused", format!("this machine's GPU was not used: {reason}"))
+                    .help("`tfbuild test --gpu` insists on it, and explains a failure"),
+            );
+        }
+        if let Some(script) = self.script {
+            context.status(format!("running {script}"));
+            store::write(&folder.join("recipe_test.py"), script.read()?)?;
+            run_python(&python.arg("recipe_test.py"), context.log)?;
+        }
+        Ok(if on_gpu { Verified::Gpu } else { Verified::Cpu })
+    }
+
+    /// TensorFlow falls back to the CPU with only a warning, which may name the cause.
+    fn no_gpu(&self, has_gpu: bool, context: &Context) -> Error {
+        let message = "a GPU is required, and the work did not run on one";
+        let help = match (&self.report.cuda, diagnose(context).first()) {
+            (None, _) => "this wheel has no CUDA support; build one with a [cuda] table",
+            _ if !has_gpu => "`nvidia-smi` shows no GPU here; use a machine that has one",
+            (_, None) => "`tfbuild inspect --host` compares the wheel with this GPU and its driver",
+            (_, Some(Diagnosis { code, cause, remedy, .. })) => {
+                return Error::failed(format!("{message}\n  cause [{code}]: {cause}"), remedy);
+            }
+        };
+        Error::failed(message, help)
+    }
+
+    fn base(&self, context: &Context) -> Result<PathBuf> {
+        if let Some(base) = &self.base {
+            return Ok(base.clone());
+        }
+        let conda = interpreter(&self.python, context);
+        conda.ensure(context)?;
+        Ok(conda.prefix.join("bin/python"))
+    }
+}
+
+fn diagnose(context: &Context) -> Vec<Diagnosis> {
+    context.log.latest_output().and_then(explain).unwrap_or_default().diagnoses
+}
