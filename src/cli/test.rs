@@ -1,0 +1,147 @@
+//! `tfbuild test`: installs a wheel in a fresh environment, and makes it work.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tfbuild::error::{Error, Result};
+use tfbuild::finding::Finding;
+use tfbuild::process::{Log, signals};
+use tfbuild::settings::Settings;
+use tfbuild::stages::Context;
+use tfbuild::stages::verify::{self, Proof, Request};
+use tfbuild::store::WorkDir;
+use tfbuild::store::record::Verified;
+
+use super::output;
+use super::progress::Progress;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A wheel of TensorFlow or tflite-runtime
+    #[arg(required_unless_present = "bench")]
+    wheel: Option<PathBuf>,
+    /// Fail unless the work runs on a GPU
+    #[arg(long)]
+    gpu: bool,
+    /// Measure examples per second on each device, beside another wheel if one is given
+    #[arg(long, value_name = "OTHER_WHEEL")]
+    bench: Option<Option<PathBuf>>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+struct Tested<'a> {
+    wheel: &'a Path,
+    proof: Proof,
+    error: Option<Error>,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let request = Request { gpu: arguments.gpu, bench: arguments.bench.is_some() };
+    // In `test --bench WHEEL`, the option takes the only wheel.
+    let wheels: Vec<_> = arguments.wheel.into_iter().chain(arguments.bench.flatten()).collect();
+    if wheels.is_empty() {
+        return Err(Error::usage("no wheel was given", "run `tfbuild test WHEEL --bench`"));
+    }
+    // A mistyped second wheel should not wait for the first.
+    for wheel in &wheels {
+        fs_err::File::open(wheel).map_err(tfbuild::inspect::InspectError::from)?;
+    }
+    let settings = arguments.settings.completed()?;
+    settings.home().open()?;
+    signals::catch()?;
+    fs_err::create_dir_all(settings.work_root())?;
+    let folder = tempfile::Builder::new().prefix("test-").tempdir_in(settings.work_root())?;
+    let started = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    let log = Log::open(settings.home().logs().join(format!("test-{started}-{}.log", std::process::id())))?;
+    let progress = Progress::plain();
+    let context = Context::new(&settings, WorkDir::new(folder.path().to_owned()), &log, &progress);
+
+    let mut all = Vec::new();
+    for wheel in &wheels {
+        let mut proof = Proof::default();
+        let error = verify::test(wheel, request, &mut proof, &context).err();
+        signals::check()?;
+        error.iter().for_each(output::error);
+        all.push(Tested { wheel, proof, error });
+    }
+    let has_log = fs_err::metadata(log.path())?.len() > 0;
+    if has_log {
+        output::status(&format!("log: {}", log.path().display()));
+    } else {
+        fs_err::remove_file(log.path())?;
+    }
+    if arguments.json {
+        let wheels: Vec<_> = all.iter().map(Tested::json).collect();
+        output::json(&json!({ "wheels": wheels, "log": has_log.then(|| log.path()) }))?;
+    } else {
+        output::data(&(all.iter().map(Tested::text).collect::<String>() + &speeds(&all)))?;
+    }
+    Ok(all.iter().find_map(Tested::failure_status).unwrap_or(0))
+}
+
+impl Tested<'_> {
+    fn failure_status(&self) -> Option<u8> {
+        let is_refused = self.proof.findings.iter().any(Finding::is_error);
+        self.error.as_ref().map(|error| if is_refused { output::REFUSED } else { error.exit_status() })
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let mut object = json!(self.proof);
+        object["wheel"] = json!(self.wheel.to_string_lossy());
+        object["error"] = json!(
+            self.error.as_ref().map(|error| json!({ "message": error.to_string(), "help": error.help() }))
+        );
+        object
+    }
+
+    fn text(&self) -> String {
+        let verdict = match self.proof.verified {
+            Some(Verified::Gpu) => "passed on the GPU",
+            Some(Verified::Cpu) => "passed on the CPU",
+            Some(Verified::Static) => "inspected only; it cannot run here",
+            None => "failed",
+        };
+        let mut text = format!("{}: {verdict}\n", self.wheel.display());
+        for device in &self.proof.devices {
+            for passed in &device.passed {
+                let _ = writeln!(text, "  {}  {passed}", device.name);
+            }
+        }
+        text
+    }
+
+    fn speed(&self, device: &str) -> Option<f64> {
+        self.proof.devices.iter().find(|each| each.name == device)?.examples_per_second
+    }
+}
+
+/// A row for each device that was timed, and a column for each wheel.
+fn speeds(all: &[Tested]) -> String {
+    let devices = all.iter().flat_map(|tested| &tested.proof.devices);
+    let timed: BTreeSet<_> =
+        devices.filter(|device| device.examples_per_second.is_some()).map(|device| &device.name).collect();
+    if timed.is_empty() {
+        return String::new();
+    }
+    let row = |label: &str, cells: Vec<String>| {
+        format!("{label:<12}{}\n", cells.iter().map(|cell| format!("{cell:>14}")).collect::<String>())
+    };
+    let titles = if all.len() == 2 { &["first", "second", "first/second"][..] } else { &["speed"] };
+    let mut table = "\n".to_owned() + &row("examples/s", titles.iter().map(ToString::to_string).collect());
+    for device in timed {
+        let speeds: Vec<_> = all.iter().map(|tested| tested.speed(device)).collect();
+        let cells = speeds.iter().map(|speed| speed.map_or("-".to_owned(), |speed| format!("{speed:.0}")));
+        let ratio = match speeds[..] {
+            [Some(first), Some(second)] => Some(format!("{:.2}", first / second)),
+            _ => None,
+        };
+        table += &row(device, cells.chain(ratio).collect());
+    }
+    table
+}
