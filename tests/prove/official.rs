@@ -1,0 +1,40 @@
+//! `tfbuild test` on official wheels from PyPI.
+
+use crate::download::official_wheel;
+use crate::fixture::{each, exits, tfbuild};
+
+/// Tests and times the wheel, and returns how many checks the CPU passed.
+fn checks_passed(requirement: &str, abi: &str, platform: &str) -> usize {
+    let wheel = official_wheel(requirement, abi, platform);
+    let mut command = tfbuild(["test", "--json"]);
+    let tested =
+        &exits(0, command.arg(wheel).arg("--bench").env("CUDA_VISIBLE_DEVICES", "")).json()["wheels"][0];
+    assert_eq!(tested["verified"], "cpu");
+    assert_eq!(each(&tested["devices"], "name"), ["CPU:0"]);
+    assert!(tested["devices"][0]["examples_per_second"].is_f64());
+    tested["devices"][0]["passed"].as_array().unwrap().len()
+}
+
+#[test]
+#[ignore = "slow: downloads and installs an official wheel"]
+fn tensorflow_1_5_trains() {
+    assert_eq!(checks_passed("tensorflow==1.5.0", "cp36m", "manylinux1_x86_64"), 3);
+}
+
+#[test]
+#[ignore = "slow: downloads and installs an official wheel"]
+fn tensorflow_1_15_trains() {
+    assert_eq!(checks_passed("tensorflow==1.15.5", "cp36m", "manylinux2010_x86_64"), 3);
+}
+
+#[test]
+#[ignore = "slow: downloads and installs an official wheel"]
+fn tensorflow_2_14_trains() {
+    assert_eq!(checks_passed("tensorflow==2.14.1", "cp311", "manylinux2014_x86_64"), 3);
+}
+
+#[test]
+#[ignore = "slow: downloads and installs an official wheel"]
+fn tflite_runtime_runs_models() {
+    assert_eq!(checks_passed("tflite-runtime==2.14.0", "cp311", "manylinux2014_x86_64"), 4);
+}
