@@ -36,6 +36,10 @@ pub enum Command {
     Doctor(super::doctor::Args),
     /// Draft a recipe for this machine, or for a release and a card
     Init(super::init::Args),
+    /// Show what a wheel needs, and whether it runs on a given machine
+    Inspect(super::inspect::Args),
+    /// Install a wheel in a fresh environment, and make it compute and train
+    Test(super::test::Args),
     /// List the recipes that come with tfbuild, or print one
     Recipes {
         /// The recipe to print

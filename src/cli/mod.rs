@@ -6,10 +6,12 @@ mod check;
 mod doctor;
 mod explain;
 mod init;
+mod inspect;
 pub mod output;
 mod plan;
 mod progress;
 mod steps;
+mod test;
 
 use tfbuild::error::Result;
 use tfbuild::location::Location;
@@ -27,6 +29,8 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Check(arguments) => check::run(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Init(arguments) => init::run(arguments),
+        Command::Inspect(arguments) => inspect::run(arguments),
+        Command::Test(arguments) => test::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
         Command::Step(arguments) => steps::step(arguments),
         Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),

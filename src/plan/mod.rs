@@ -12,6 +12,7 @@ pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
 pub use places::{compiler_prefix, conda_compiler, python_prefix};
 pub use step::{Action, Stage, Step, Task, Tool, Verification};
 
+use crate::inspect::Expected;
 use crate::knowledge::bazel::{Feature, official_binary};
 use crate::process::{Command, Env, SYSTEM_PATH};
 use crate::recipe::GpuTest;
@@ -313,7 +314,8 @@ impl Planner<'_> {
     fn verify_and_collect(&mut self) {
         let (build, recipe) = (self.build, self.build.recipe);
         let verification = Verification {
-            package: recipe.package.name.clone(),
+            expected: Expected::of(build),
+            rejected: self.at.out.join("rejected"),
             emulate: build.cross.then(|| build.cpu.name.clone()),
             gpu: if build.cuda.is_none() && recipe.test.gpu == GpuTest::Auto {
                 GpuTest::Skip
@@ -325,7 +327,7 @@ impl Planner<'_> {
         };
         self.task(
             Stage::Verify,
-            "Install the wheel in a fresh environment, compute with it, and check the values.",
+            "Hold the wheel to the recipe, install it in a fresh environment, and check what it computes.",
             Task::Verify(verification),
         );
         let collect = Task::Collect { out: self.at.out.clone(), variant: build.variant() };

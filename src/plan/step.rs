@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::inspect::Expected;
 use crate::location::Location;
 use crate::probe::cuda::CudaInstall;
 use crate::process::{Command, Env};
@@ -99,7 +100,9 @@ pub enum Tool {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
-    pub package: String,
+    pub expected: Expected,
+    /// The folder that a wheel which fails is moved to.
+    pub rejected: PathBuf,
     /// The CPU model to emulate, in a cross build.
     pub emulate: Option<String>,
     pub gpu: GpuTest,
