@@ -4,6 +4,7 @@ pub mod container;
 mod inputs;
 mod setup;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -88,6 +89,7 @@ pub fn build(recipe: &Recipe, settings: &Settings, options: &Options, reporter: 
         findings: Vec::new(),
         error: None,
     };
+    let reporter = &Collecting { reporter, findings: RefCell::default() };
     let mut job = Job {
         recipe,
         settings,
@@ -107,11 +109,29 @@ pub fn build(recipe: &Recipe, settings: &Settings, options: &Options, reporter: 
             job.outcome.error = Some(signals::check().err().unwrap_or(error));
         }
     }
+    let mut of_the_stages = reporter.findings.take();
+    of_the_stages.retain(|finding| !job.outcome.findings.contains(finding));
+    job.outcome.findings.extend(of_the_stages);
     // Nothing was run, so there is nothing to read.
     if let Some(empty) = job.outcome.log.take_if(|log| log.metadata().is_ok_and(|file| file.len() == 0)) {
         let _ = fs_err::remove_file(empty);
     }
     job.outcome
+}
+
+/// Passes events on, and keeps the findings among them for the outcome.
+struct Collecting<'a> {
+    reporter: &'a dyn Reporter,
+    findings: RefCell<Vec<Finding>>,
+}
+
+impl Reporter for Collecting<'_> {
+    fn report(&self, event: Event) {
+        if let Event::Finding(finding) = &event {
+            self.findings.borrow_mut().push(finding.clone());
+        }
+        self.reporter.report(event);
+    }
 }
 
 struct Job<'a> {

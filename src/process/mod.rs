@@ -59,6 +59,10 @@ pub fn run(command: &Command, log: &Log, watcher: &mut dyn Watcher) -> Result<Ex
         signals::check()?;
         output.drain(|bytes| watcher.output(bytes))?;
         if let Some(status) = status {
+            // A crash prints nothing, so the signal is put into the log for the explanation to find.
+            if status.code().is_none() {
+                log.line(&format!("\nerror: {} was ended by {status}", command.program_name()))?;
+            }
             return Ok(status);
         }
     }

@@ -20,7 +20,8 @@ fn an_unknown_question_is_reported_with_its_text_and_default() {
         .succeeds()
         .never_says("Frobnication")
         .never_says("unused-answer");
-    with_line(r#"input("Name a colour\n")"#, &[]).succeeds().says(r#"asked "Name a colour""#);
+    let odd = with_line(r#"input("Name a colour\n")"#, &[]).succeeds().says(r#"asked "Name a colour""#);
+    assert!(odd.build()["findings"].to_string().contains("unanswered-question"));
 }
 
 #[test]

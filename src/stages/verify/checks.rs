@@ -73,7 +73,10 @@ impl Checks {
         for (name, text) in self.files {
             store::write(&folder.join(name), text)?;
         }
-        let ran = run_python(&python.clone().args([SCRIPT, RESULTS]).args(bench.then_some("--bench")), log);
+        let ran = process::run_checked(
+            &python.clone().args([SCRIPT, RESULTS]).args(bench.then_some("--bench")),
+            log,
+        );
         if let Ok(fault) = fs_err::read_to_string(folder.join(FAULT)) {
             let help = "do not use this wheel; suspect its patches, then flags such as -ffast-math, then the compiler";
             return Err(Error::failed(fault, help));
@@ -85,15 +88,6 @@ impl Checks {
         }
         Ok(devices)
     }
-}
-
-/// A crash prints nothing, so the signal is put into the log for the explanation to find.
-pub fn run_python(python: &Command, log: &Log) -> Result<()> {
-    let status = process::run(python, log, &mut ())?;
-    if status.code().is_none() {
-        log.line(&format!("\nerror: Python was ended by {status}"))?;
-    }
-    if status.success() { Ok(()) } else { Err(process::failure(python, status, log)) }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::checks::{Checks, Device, run_python};
+use super::checks::{Checks, Device};
 use super::environment::Environment;
 use super::fitness;
 use crate::error::{Error, Result};
@@ -115,7 +115,7 @@ impl Trial<'_> {
         if let Some(script) = self.script {
             context.status(format!("running {script}"));
             store::write(&folder.join("recipe_test.py"), script.read()?)?;
-            run_python(&python.arg("recipe_test.py"), context.log)?;
+            crate::process::run_checked(&python.arg("recipe_test.py"), context.log)?;
         }
         Ok(if on_gpu { Verified::Gpu } else { Verified::Cpu })
     }
