@@ -25,6 +25,7 @@ pub mod probe;
 pub mod process;
 pub mod recipe;
 pub mod resolve;
+pub mod secrets;
 pub mod settings;
 pub mod stages;
 pub mod store;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::location::expand_home;
 use crate::probe::machine;
-use crate::process::is_variable_name;
+use crate::process::{Env, is_variable_name};
 
 #[derive(Debug, Clone, Default, clap::Args, Deserialize)]
 #[command(next_help_heading = "Machine settings (also in ~/.config/tfbuild/config.toml)")]
@@ -73,6 +73,12 @@ impl Settings {
                 "give the name alone; its value is taken from your environment",
             ));
         }
+        if pass_env.iter().any(|name| name == "CC") {
+            return Err(Error::usage(
+                "--pass-env CC would build with a compiler that the record does not name",
+                "use `--set toolchain.compiler=\"$CC\"`",
+            ));
+        }
         let bazelrc = self.bazelrc.or(file.bazelrc).map(absolute).transpose()?;
         if let Some(missing) = bazelrc.as_ref().filter(|file| !file.is_file()) {
             return Err(Error::usage(
@@ -95,6 +101,14 @@ impl Settings {
             container_engine: self.container_engine.or(file.container_engine),
             container_arg: [self.container_arg, file.container_arg].concat(),
         })
+    }
+
+    /// Search paths that are passed on are added to the recipe's own, since tfbuild adds to them too.
+    pub fn pass_search_paths(&self, env: &mut Env) {
+        for name in self.pass_env.iter().filter(|name| ["PATH", "LD_LIBRARY_PATH"].contains(&name.as_str())) {
+            let folders: Vec<_> = env.remove(name).into_iter().chain(std::env::var(name)).collect();
+            env.extend((!folders.is_empty()).then(|| (name.clone(), folders.join(":"))));
+        }
     }
 
     pub fn home(&self) -> crate::store::Home {

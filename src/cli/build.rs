@@ -8,8 +8,9 @@ use super::progress::Progress;
 use super::{args, output};
 
 pub fn build(arguments: args::Build) -> Result<u8> {
-    let recipe = arguments.recipe.load()?;
+    let mut recipe = arguments.recipe.load()?;
     let settings = arguments.settings.clone().completed()?;
+    settings.pass_search_paths(&mut recipe.env);
     let goal = &arguments.goal;
     let options = Options { out: std::path::absolute(&goal.out)?, until: goal.until, force: goal.force };
     signals::catch()?;

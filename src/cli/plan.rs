@@ -7,8 +7,9 @@ use tfbuild::plan::render::Rendering;
 use super::{args, output};
 
 pub fn plan(arguments: args::Plan) -> Result<u8> {
-    let recipe = arguments.recipe.load()?;
+    let mut recipe = arguments.recipe.load()?;
     let settings = arguments.settings.completed()?;
+    settings.pass_search_paths(&mut recipe.env);
     let image = container::image_to_enter(&recipe);
     let anywhere = Builder::unknown();
     let here =

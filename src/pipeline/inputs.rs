@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use crate::digest;
 use crate::error::Result;
 use crate::plan::{self, Action, Placement, Plan, Task};
-use crate::recipe::without_credentials;
 use crate::resolve::Build;
+use crate::secrets::masked;
 use crate::stages::{Context, source, toolchain};
 use crate::store::record::{Contents, Inputs, RecordedStep};
 
@@ -76,8 +76,8 @@ fn steps(build: &Build) -> Vec<RecordedStep> {
             };
             Some(RecordedStep {
                 stage: step.stage.to_string(),
-                argv: argv.iter().map(|argument| without_credentials(argument)).collect(),
-                env: env.into_iter().map(|(name, value)| (name, without_credentials(&value))).collect(),
+                argv: argv.iter().map(|argument| masked(argument)).collect(),
+                env: env.into_iter().map(|(name, value)| (name, masked(&value))).collect(),
             })
         })
         .collect()

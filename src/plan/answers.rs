@@ -24,7 +24,15 @@ impl Planner<'_> {
                 .or_else(|| question.usual_answer(build.version()))?;
             Some((question.variable.clone(), answer.to_owned()))
         });
-        answers.chain(build.recipe.configure.clone()).collect()
+        // Where any value means yes, no is said by leaving the variable out.
+        let means_yes = |(variable, answer): &(String, String)| {
+            let question = Question::all().iter().find(|question| question.variable == *variable);
+            answer == "0"
+                && question.is_some_and(|question| {
+                    question.may_be_left_open() && question.usual_answer(build.version()).is_none()
+                })
+        };
+        answers.chain(build.recipe.configure.clone()).filter(|answer| !means_yes(answer)).collect()
     }
 
     /// What the recipe decides, under the variables of every era.

@@ -14,6 +14,7 @@ pub use step::{Action, Stage, Step, Task, Tool, Verification};
 
 use crate::inspect::Expected;
 use crate::knowledge::bazel::{Feature, official_binary};
+use crate::knowledge::eras::Trait;
 use crate::process::{Command, Env, SYSTEM_PATH};
 use crate::recipe::GpuTest;
 use crate::resolve::{Build, CompilerOrigin, CudaOrigin};
@@ -211,6 +212,14 @@ impl Planner<'_> {
                 CudaOrigin::Conda => provide(format!("{what} from conda-forge."), tool(None)),
                 CudaOrigin::Hermetic | CudaOrigin::Assumed { .. } => {}
             }
+        }
+        let local = build.recipe.cuda.iter().flat_map(|asked| asked.path.iter().chain(&asked.cudnn_path));
+        let folders: Vec<_> = local.cloned().collect();
+        if !folders.is_empty() && build.has(Trait::HermeticCuda) {
+            provide("Note what the local CUDA folders hold.".to_owned(), Tool::LocalCuda { folders });
+        }
+        if build.cpu.baseline.is_none() {
+            provide("Note which processor `native` is.".to_owned(), Tool::Processor);
         }
         if build.cross {
             let (arch, python) = (build.recipe.arch, python.version.cut(2));

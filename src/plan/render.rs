@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Action, Placement, Plan, Step};
 use crate::process::{Command, Env, quote};
-use crate::recipe::without_credentials;
 use crate::resolve::Build;
+use crate::secrets::masked;
 
 /// How long the script lets `configure` run. It has no way to see a question, and old ones loop.
 const CONFIGURE_SECONDS: &str = "120";
@@ -46,8 +46,8 @@ impl Rendering<'_> {
         });
         let steps = self.plan.steps.iter().map(|step| {
             let command = self.command(step);
-            let argv: Vec<_> = command.argv.iter().map(|argument| without_credentials(argument)).collect();
-            let env: Env = command.env.into_iter().map(|(name, value)| (name, without_credentials(&value))).collect();
+            let argv: Vec<_> = command.argv.iter().map(|argument| masked(argument)).collect();
+            let env: Env = command.env.into_iter().map(|(name, value)| (name, masked(&value))).collect();
             json!({ "stage": step.stage, "why": step.why, "argv": argv, "env": env, "dir": command.dir, "inherit": command.inherit })
         });
         json!({
@@ -102,7 +102,7 @@ impl Rendering<'_> {
             });
             section(&format!("[{}]", steps[0].stage), entries.collect());
         }
-        without_credentials(&(lines.join("\n") + "\n"))
+        masked(&(lines.join("\n") + "\n"))
     }
 
     /// A bash script that does what `build` does, calling the tfbuild at `program` for its own tasks.

@@ -91,6 +91,12 @@ pub enum Tool {
         cudnn: Version,
         installed: Option<CudaInstall>,
     },
+    /// This machine's processor, which `native` stands for.
+    Processor,
+    /// Folders of the user's own that a hermetic tree takes CUDA from.
+    LocalCuda {
+        folders: Vec<PathBuf>,
+    },
     /// A cross compiler, the target's Python and an emulator.
     Cross {
         arch: Arch,

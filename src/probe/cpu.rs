@@ -10,11 +10,19 @@ pub fn probe() -> Option<&'static Cpu> {
     described_by(&fs_err::read_to_string("/proc/cpuinfo").ok()?, Arch::HOST)
 }
 
+/// Everything that this machine's processor can do, as the kernel lists it.
+pub fn features() -> Option<String> {
+    features_in(&fs_err::read_to_string("/proc/cpuinfo").ok()?)
+}
+
+fn features_in(cpuinfo: &str) -> Option<String> {
+    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    Some(fields.find(|(name, _)| ["flags", "Features", "cpu"].contains(&name.trim()))?.1.to_lowercase())
+}
+
 /// The processor that this text of `/proc/cpuinfo` describes.
 pub fn described_by(cpuinfo: &str, arch: Arch) -> Option<&'static Cpu> {
-    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
-    let (_, features) = fields.find(|(name, _)| ["flags", "Features", "cpu"].contains(&name.trim()))?;
-    let features = features.to_lowercase();
+    let features = features_in(cpuinfo)?;
     let words: BTreeSet<_> = features.split([' ', '\t', ',']).collect();
     let mut known = Needs::get().processors.iter().filter(|each| each.arch == arch);
     let best = known.find(|each| each.words.iter().all(|word| words.contains(word.as_str())));

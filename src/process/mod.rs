@@ -19,6 +19,7 @@ pub use log::Log;
 
 use crate::error::{Error, Result};
 use crate::explain::explain;
+use crate::secrets::masked;
 
 const POLL: Duration = Duration::from_millis(40);
 /// How long a child may take to stop by itself before it is killed.
@@ -44,7 +45,7 @@ impl Watcher for () {
 /// Runs `command` to its end. No process of its group is left behind.
 pub fn run(command: &Command, log: &Log, watcher: &mut dyn Watcher) -> Result<ExitStatus> {
     signals::check()?;
-    log.line(&format!("$ {command}"))?;
+    log.line(&masked(&format!("$ {command}")))?;
     let mut output = log.follow()?;
     let expression = command.expression().stderr_to_stdout().stdout_file(log.handle()?);
     let child = Child::start(

@@ -17,7 +17,7 @@ const DISPLACES: [(&str, &[&str]); 6] = [
     ("source", &["source", "git", "ref", "commit"]),
     ("git", &["source"]),
     ("ref", &["source", "commit", "version"]),
-    ("version", &["commit"]),
+    ("version", &["ref", "commit"]),
     ("gpus", &["capabilities"]),
     ("capabilities", &["gpus"]),
 ];

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use error::{Origin, RecipeError, Text};
 pub use keys::KEYS;
 pub use layers::read_text;
-pub use source::{Source, is_url, without_credentials};
+pub use source::{Source, is_url};
 
 use crate::error::Result;
 use crate::knowledge::cpus::Cpu;

@@ -45,7 +45,7 @@ pub fn recipe(name: String, root: &Node, files: Vec<Location>) -> Result<Recipe>
         toolchain: toolchain(root)?,
         wheel: wheel(root)?,
         configure: variables(root, "configure", answer)?,
-        env: variables(root, "env", |_, node| variable(node))?,
+        env: variables(root, "env", environment)?,
         bazel: bazel(root)?,
         image: optional(root, "container.image", image)?,
         files,
@@ -298,6 +298,15 @@ fn variable(node: &Node) -> Parsed<String> {
     }
 }
 
+fn environment(name: &str, node: &Node) -> Parsed<String> {
+    if name == "CC" {
+        return Err(node
+            .origin
+            .error("the compiler is not chosen through CC", "set `toolchain.compiler` instead"));
+    }
+    variable(node)
+}
+
 /// Old `configure` scripts take only 0 and 1 for yes and no, and none quotes what it writes.
 fn answer(name: &str, node: &Node) -> Parsed<String> {
     let text = variable(node)?;
@@ -345,7 +354,7 @@ fn flags(node: &Node) -> Parsed<Vec<String>> {
     let mut flags = Vec::new();
     for item in node.items() {
         let text = item.word()?;
-        let is_line = !matches!(node.value, Value::List(_)) || regex!(r"^-[\w-]+ ").is_match(text);
+        let is_line = !matches!(node.value, Value::List(_)) || regex!(r"^-[\w-]+ |\s--\w").is_match(text);
         let words = if is_line { shlex::split(text) } else { Some(vec![text.to_owned()]) };
         flags.extend(words.ok_or_else(|| {
             item.origin

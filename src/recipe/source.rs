@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::document::{Node, Value};
 use super::error::Parsed;
 use super::keys;
+use crate::secrets::masked;
 use crate::values::regex;
 
 pub(super) const UPSTREAM: &str = "https://github.com/tensorflow/tensorflow.git";
@@ -115,17 +116,12 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Git { git, reference, .. } => write!(f, "{reference} of {}", without_credentials(git)),
+            Self::Git { git, reference, .. } => write!(f, "{reference} of {}", masked(git)),
             Self::Debian { file, .. } => write!(f, "Debian's {file}"),
-            Self::Archive { url, .. } => f.write_str(&without_credentials(url)),
+            Self::Archive { url, .. } => f.write_str(&masked(url)),
             Self::Folder { path } => path.display().fmt(f),
         }
     }
-}
-
-/// `text` with the user and password of every web address hidden.
-pub fn without_credentials(text: &str) -> String {
-    regex!(r"(https?://)[^/@\s]+@").replace_all(text, "$1***@").into_owned()
 }
 
 /// Whether this is a URL or git's `user@host:path`, rather than a path.

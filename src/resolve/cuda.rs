@@ -78,6 +78,10 @@ pub fn resolve(
     }
     capabilities.sort();
     capabilities.dedup();
+    if hermetic && (asked.nccl.is_some() || asked.tensorrt.is_some()) {
+        let message = "this release brings its own NCCL and has no TensorRT, so `cuda.nccl` and `cuda.tensorrt` are ignored";
+        notes.find(Finding::warning("unused-key", message).help("remove them"));
+    }
     let origin =
         if hermetic { CudaOrigin::Hermetic } else { origin(asked, &version, &cudnn, machine, notes) };
     Cuda { version, cudnn, capabilities, origin }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Build, CompilerOrigin, CudaOrigin};
-use crate::recipe::{Source, without_credentials};
+use crate::recipe::Source;
+use crate::secrets::mask_json;
 
 impl Build<'_> {
     pub fn describe(&self) -> Value {
@@ -63,17 +64,22 @@ impl Build<'_> {
                 "cudnn_path": cudnn_path,
             });
         }
-        serde_json::from_str(&without_credentials(&described.to_string()))
-            .expect("only text inside strings changed")
+        mask_json(&mut described);
+        described
     }
 
-    /// What tells this wheel from others of the same file name, such as `haswell-cuda11.8-sm70-sm86`.
+    /// What tells this wheel from others of the same file name, such as `haswell-cuda11.8-cudnn8-sm70-sm86`.
     pub fn variant(&self) -> String {
         let cuda = self.cuda.iter().flat_map(|cuda| {
             let capabilities =
                 cuda.capabilities.iter().map(|target| format!("sm{}", target.capability.number()));
-            [format!("cuda{}", cuda.version)].into_iter().chain(capabilities)
+            [format!("cuda{}-cudnn{}", cuda.version, cuda.cudnn.major())].into_iter().chain(capabilities)
         });
-        [self.cpu.name.clone()].into_iter().chain(cuda).collect::<Vec<_>>().join("-")
+        let image = self
+            .recipe
+            .image
+            .iter()
+            .map(|image| image.rsplit('/').next().unwrap_or(image).replace([':', '@'], "_"));
+        [self.cpu.name.clone()].into_iter().chain(cuda).chain(image).collect::<Vec<_>>().join("-")
     }
 }

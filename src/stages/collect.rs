@@ -14,7 +14,9 @@ pub type MakeRecord<'a> = &'a dyn Fn(WheelFile) -> Record;
 pub fn publish(work: &WorkDir, out: &Path, variant: &str, record: Option<MakeRecord>) -> Result<PathBuf> {
     let (built, name) = wheel::find_in(&work.wheel())?;
     let name = name.to_string();
-    let is_taken = Record::of(&out.join(&name)).is_some_and(|other| other.inputs.variant != variant)
+    // Whose a wheel with no record is, nobody knows; but a script must be able to replace its own.
+    let is_taken = Record::of(&out.join(&name))
+        .map_or(record.is_some(), |other| other.inputs.variant != variant)
         && out.join(&name).exists();
     let wheel =
         if is_taken || out.join(variant).join(&name).exists() { out.join(variant) } else { out.to_owned() }

@@ -8,7 +8,8 @@ use crate::digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::process::signals;
-use crate::recipe::{is_url, without_credentials};
+use crate::recipe::is_url;
+use crate::secrets::masked;
 use crate::settings::Settings;
 
 const SILENCE: Duration = Duration::from_secs(60);
@@ -49,7 +50,7 @@ impl Downloader<'_> {
                 Err(Error::Failed { message, .. }) => message,
                 Err(other) => return Err(other),
             };
-            failures.push(without_credentials(&format!("\n    {url}: {failure}")));
+            failures.push(masked(&format!("\n    {url}: {failure}")));
         }
         Err(Error::failed(
             format!("cannot get {name} with sha256 {sha256}{}", failures.concat()),
@@ -84,7 +85,7 @@ impl Downloader<'_> {
         if self.settings.offline {
             return Err(Error::failed("not downloaded, because of --offline", "run once without --offline"));
         }
-        self.reporter.report(Event::Status(format!("downloading {}", without_credentials(url))));
+        self.reporter.report(Event::Status(format!("downloading {}", masked(url))));
         let client = reqwest::blocking::Client::builder()
             .timeout(SILENCE)
             .user_agent(concat!("tfbuild/", env!("CARGO_PKG_VERSION")))

@@ -88,6 +88,22 @@ impl WorkDir {
         &self.0
     }
 
+    /// Marks the folder as tfbuild's own. One that holds anything else is refused, since a build clears it.
+    pub fn claim(&self) -> Result<()> {
+        let marker = self.0.join(".tfbuild");
+        let mut entries = fs_err::read_dir(&self.0).into_iter().flatten().flatten();
+        if !marker.exists() && entries.any(|entry| entry.file_name() != "steps.log") {
+            return Err(Error::usage(
+                format!(
+                    "{} would be this recipe's work folder, and it holds files that tfbuild did not make",
+                    self.0.display()
+                ),
+                "give another --work-dir, or rename the recipe",
+            ));
+        }
+        Ok(super::write(&marker, "")?)
+    }
+
     places! {
         tree = "source/tensorflow";
         output_base = "bazel";

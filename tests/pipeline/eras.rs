@@ -28,7 +28,13 @@ fn the_2_9_era_builds_under_the_recipes_name() {
     scene.append("recipe.toml", "[wheel]\nname = \"tensorflow-gpu\"\nsuffix = \"rc1\"\nlocal = \"lab\"\n");
     let check = scene
         .asserting("__import__('importlib.metadata').metadata.version('tensorflow-gpu') == '2.9.3rc1+lab'");
-    let run = scene.build(&[check]).succeeds().says("conda-forge has no Bazel 5.0.0; using 5.");
+    let theirs = "dist/tensorflow_gpu-2.9.3rc1+lab-cp310-cp310-linux_x86_64.whl";
+    let run = scene
+        .write(theirs, "built by hand")
+        .build(&[check])
+        .succeeds()
+        .says("conda-forge has no Bazel 5.0.0; using 5.");
+    assert_eq!(scene.read(theirs), "built by hand");
     assert_eq!(run.wheel_name(), "tensorflow_gpu-2.9.3rc1+lab-cp310-cp310-linux_x86_64.whl");
 }
 

@@ -148,3 +148,12 @@ fn a_home_of_a_newer_format_is_left_alone() {
     source(scene.write("home/format-version", "2\n"), &[]).exits(2).says("has format 2");
     assert_eq!(scene.sh("ls home"), "format-version");
 }
+
+#[test]
+fn a_work_folder_that_holds_the_users_files_is_refused() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    source(scene.write("work/recipe/tools/mine", "text"), &[])
+        .exits(2)
+        .says("files that tfbuild did not make");
+    assert_eq!(scene.read("work/recipe/tools/mine"), "text");
+}

@@ -141,3 +141,43 @@ fn a_token_in_an_address_is_not_printed() {
         assert!(run.stdout.contains("git.example") && !run.stdout.contains("s3cret"));
     }
 }
+
+#[test]
+fn what_people_copy_from_build_scripts_means_what_it_did_there() {
+    let scene = Scene::new();
+    let plan = |recipe: &str, more: &[&str]| {
+        let mut command = scene.command(TFBUILD);
+        Run::of(command.env("PATH", "/modules/bin:/usr/bin").args(["plan", recipe, "--json"]).args(more))
+            .succeeds()
+            .build()
+    };
+    let old = plan(
+        "tf1.5-ppc64le",
+        &[
+            "--set=configure.TF_SET_ANDROID_WORKSPACE=0",
+            "--pass-env=PATH",
+            r#"--set=bazel.flags=["--copt=-DA --copt=-DB"]"#,
+        ],
+    );
+    let (configure, compile) = (steps(&old, "configure")[0], steps(&old, "compile")[0]);
+    assert!(configure["env"]["TF_SET_ANDROID_WORKSPACE"].is_null());
+    assert!(strings(&compile["argv"]).contains(&"--copt=-DB".to_owned()));
+    let path = compile["env"]["PATH"].as_str().unwrap();
+    assert!(path.find("tools/bin").unwrap() < path.find("/modules/bin").unwrap(), "{path}");
+    assert!(!strings(&compile["inherit"]).contains(&"PATH".to_owned()));
+
+    assert_eq!(
+        plan("master-cuda", &["--set=tensorflow.version=2.21"])["recipe"]["tensorflow"]["ref"],
+        "v2.21.0"
+    );
+    for flags in ["--set=configure.CC_OPT_FLAGS=-O3", "--set=bazel.flags=--copt=-mavx2"] {
+        assert!(plan("tf2.15-no-avx", &[flags])["findings"].to_string().contains("cpu-overridden"));
+    }
+    let proxied =
+        plan("tf2.14-cpu", &["--set=env.A_PROXY=http://proxy:3128", "--set=env.EMAIL=me@example.com"]);
+    assert_eq!(
+        proxied["recipe"]["env"],
+        json!({ "A_PROXY": "http://proxy:3128", "EMAIL": "me@example.com" })
+    );
+    assert!(plan("tf2.14-cpu", &["--set=target.cpu=native"])["steps"].to_string().contains("tool=processor"));
+}

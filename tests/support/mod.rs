@@ -18,7 +18,8 @@ pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// All tests share one home, so that each tool is downloaded once. It outlives the run.
 pub fn shared_home() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("home")
+    let usual = || Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
+    std::env::var_os("TFBUILD_TEST_HOME").map_or_else(usual, PathBuf::from)
 }
 
 /// A temporary folder with its own work and output folders.

@@ -5,6 +5,7 @@ use crate::finding::Finding;
 use crate::knowledge::cpus::{Cpu, is_foreign_flag};
 use crate::knowledge::limits::Limits;
 use crate::resolve::Build;
+use crate::values::regex;
 
 const TARGET_OPTIONS: [&str; 3] = ["--copt", "--cxxopt", "--conlyopt"];
 const HOST_OPTIONS: [&str; 3] = ["--host_copt", "--host_cxxopt", "--host_conlyopt"];
@@ -50,7 +51,27 @@ impl Build<'_> {
 }
 
 pub fn all(build: &Build) -> Vec<Finding> {
-    [processor, answered, passed, native, debug].iter().filter_map(|check| check(build)).collect()
+    [processor, answered, passed, overridden, native, debug].iter().filter_map(|check| check(build)).collect()
+}
+
+/// The recipe names a processor, and its own flags drop that choice or go past it.
+fn overridden(build: &Build) -> Option<Finding> {
+    let cpu = build.recipe.cpu.filter(|cpu| cpu.baseline.is_some() && !build.cross)?;
+    let (wanted, answered) = (build.cpu_flag(), build.optimization_flags());
+    let is_other_choice =
+        |flag: &&str| *flag != wanted && regex!(r"^-m(arch=|cpu=|avx|fma|sse)").is_match(flag);
+    let passed = build.option_values(&TARGET_OPTIONS);
+    let help = "choose the processor with `target.cpu` alone";
+    let message =
+        match answered.iter().copied().chain(passed.iter().map(String::as_str)).find(is_other_choice) {
+            Some(flag) => format!("`{flag}` may make the wheel need a newer processor than {}", cpu.name),
+            None if answered.contains(&wanted) => return None,
+            None => format!(
+                "`configure.CC_OPT_FLAGS` replaces `{wanted}`, so the wheel is not built for {}",
+                cpu.name
+            ),
+        };
+    Some(Finding::warning("cpu-overridden", message).help(help))
 }
 
 fn oldest_cpu(build: &Build) -> &'static str {

@@ -11,7 +11,8 @@ use super::Commit;
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::process::signals;
-use crate::recipe::{is_url, without_credentials};
+use crate::recipe::is_url;
+use crate::secrets::masked;
 use crate::stages::Context;
 use crate::values::{closest, regex};
 
@@ -22,7 +23,7 @@ pub fn git(
     pin: Option<&str>,
     context: &Context,
 ) -> Result<Commit> {
-    let shown = without_credentials(location);
+    let shown = masked(location);
     let fetched = if is_url(location) {
         from_server(mirror, location, reference, pin, context)
     } else {
@@ -106,11 +107,7 @@ fn from_server(
     context: &Context,
 ) -> Result<Oid> {
     let kept_as = |name: &str| {
-        format!(
-            "refs/sources/{}/{}",
-            digest::short(&without_credentials(url)),
-            name.trim_start_matches("refs/")
-        )
+        format!("refs/sources/{}/{}", digest::short(&masked(url)), name.trim_start_matches("refs/"))
     };
     let kept = |name: &str| Some(mirror.find_reference(&kept_as(name)).ok()?.peel_to_commit().ok()?.id());
     let (tag, branch) = (format!("refs/tags/{reference}"), format!("refs/heads/{reference}"));
@@ -142,7 +139,7 @@ fn from_server(
         }
         head.name().to_owned()
     };
-    context.status(format!("fetching {reference} from {}", without_credentials(url)));
+    context.status(format!("fetching {reference} from {}", masked(url)));
     let mut options = FetchOptions::new();
     options
         .remote_callbacks(callbacks())

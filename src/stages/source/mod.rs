@@ -68,6 +68,7 @@ fn open_mirror(home: &Home) -> Result<Repository> {
 /// Bazel's output stays.
 pub fn start_afresh(source: &Source, context: &Context) -> Result<()> {
     let (commit, work) = (acquire(source, context)?, &context.work);
+    work.claim()?;
     for folder in [work.tools(), work.tmp(), work.user_home(), work.raw_wheel()] {
         store::clear(&folder)?;
     }

@@ -14,6 +14,7 @@ use super::Context;
 use crate::digest;
 use crate::error::Result;
 use crate::plan::{Tool, compiler_prefix};
+use crate::probe::cpu;
 use crate::probe::tools::{ask, compiler_fingerprint};
 use crate::process::Command;
 use crate::resolve::Provided;
@@ -42,7 +43,7 @@ pub fn provide(tool: &Tool, context: &Context) -> Result<()> {
     match tool {
         Tool::Bazel(wanted) => bazel::link(wanted, &record, context)?,
         Tool::Python(wanted) => python::link(wanted, context)?,
-        Tool::Compiler { .. } => {}
+        Tool::Compiler { .. } | Tool::Processor | Tool::LocalCuda { .. } => {}
         Tool::Patchelf { from } => {
             store::link(&context.work.bin().join("patchelf"), &patchelf_path(from, context))?
         }
@@ -80,6 +81,12 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
         Tool::Cuda { version, cudnn, installed } => {
             cuda::obtain(version, cudnn, installed.as_ref(), mode, context)
         }
+        Tool::Processor => {
+            Ok(Some(own("processor", "native", digest::of_bytes(cpu::features().unwrap_or_default()))))
+        }
+        Tool::LocalCuda { folders } => {
+            Ok(Some(own("cuda", "local", digest::of_json(&listing(folders, |_| true)))))
+        }
         Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).obtain(mode, context),
     }
 }
@@ -106,6 +113,16 @@ fn compiler_specs(name: &CompilerName) -> Vec<String> {
             format!("{gxx} 12.*"),
         ],
     }
+}
+
+/// The names and sizes of what is wanted in the top two levels of `folders`.
+fn listing(folders: &[PathBuf], is_wanted: impl Fn(&str) -> bool) -> Vec<(String, u64)> {
+    let walk = |folder| walkdir::WalkDir::new(folder).follow_links(true).max_depth(2).sort_by_file_name();
+    let entries = folders.iter().flat_map(walk).flatten();
+    let sized = entries.filter_map(|entry| {
+        Some((entry.file_name().to_string_lossy().into_owned(), entry.metadata().ok()?.len()))
+    });
+    sized.filter(|(name, _)| is_wanted(name)).collect()
 }
 
 /// A tool of the machine's own.
@@ -142,7 +159,10 @@ fn keep(
 
 /// Changes whenever a tool that compiled code depends on does.
 pub fn salt(work: &WorkDir) -> Result<String> {
-    let described = ["compiler", "cuda", "cross"]
-        .map(|name| fs_err::read_to_string(work.tools().join(format!("{name}.json"))).ok());
-    Ok(digest::short(&described))
+    let read = |name| fs_err::read_to_string(work.tools().join(format!("{name}.json"))).ok();
+    // A Python of tfbuild's own never changes, and another one has another path.
+    let own_python = read("python").filter(|python| python.contains(THIS_MACHINE));
+    let mut tools = Vec::from(["compiler", "cuda", "cross"].map(read));
+    tools.extend([read("processor"), own_python].into_iter().filter(Option::is_some));
+    Ok(digest::short(&tools))
 }

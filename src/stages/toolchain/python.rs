@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::conda::{self, Environment};
-use super::{Mode, keep, own};
+use super::{Mode, keep, listing, own};
 use crate::digest;
 use crate::error::Result;
 use crate::plan::python_prefix;
@@ -101,9 +101,9 @@ impl Venv {
         let wheelhouse = self.wheelhouse(context);
         fs_err::create_dir_all(&wheelhouse)?;
         context.status(format!("installing {}", requirements.join(" ")));
-        let install = || {
+        let install = |offline| {
             process::run_checked(
-                &self.pip("install", true, context).args(flags).args(requirements),
+                &self.pip("install", offline, context).args(flags).args(requirements),
                 context.log,
             )
         };
@@ -124,8 +124,9 @@ impl Venv {
             }
             Ok(())
         };
-        let installed = install().or_else(|error| {
-            if context.settings.offline { Err(error) } else { download().and_then(|()| install()) }
+        // The second try has the index too: a package with no wheel for this machine needs more to compile.
+        let installed = install(true).or_else(|error| {
+            if context.settings.offline { Err(error) } else { download().and_then(|()| install(false)) }
         });
         installed.map_err(|error| {
             error.while_doing(
@@ -162,9 +163,9 @@ impl Venv {
 
 pub fn obtain(wanted: &Python, mode: Mode, context: &Context) -> Result<Option<Tool>> {
     let prefix = python_prefix(&context.home, wanted);
-    keep(&prefix, mode, context, || {
+    let kept = keep(&prefix, mode, context, || {
         let (base, mut tool) = match &wanted.path {
-            Some(path) => (path.clone(), own("python", &wanted.version, digest::of_file(path)?)),
+            Some(path) => (path.clone(), own("python", &wanted.version, String::new())),
             None => {
                 let conda = interpreter(&wanted.version, context);
                 (conda.prefix.join("bin/python"), conda.ensure(context)?)
@@ -176,7 +177,13 @@ pub fn obtain(wanted: &Python, mode: Mode, context: &Context) -> Result<Option<T
         venv.install(&wanted.without_dependencies, &["--no-deps"], context)?;
         tool.packages.extend(venv.packages(context)?);
         Ok(tool)
-    })
+    })?;
+    let Some(path) = &wanted.path else { return Ok(kept) };
+    // The user may have upgraded it, or the numpy whose headers the build takes, since.
+    let site = path.with_file_name(format!("../lib/python{}/site-packages", wanted.version.cut(2)));
+    let numpy = listing(&[site], |name| name.starts_with("numpy-"));
+    let fingerprint = Some(digest::of_json(&(digest::of_file(path)?, numpy)));
+    Ok(kept.map(|tool| Tool { fingerprint, ..tool }))
 }
 
 /// Links the build's Python, and the folders that a recipe's repositories may copy from.
