@@ -15,12 +15,13 @@ use crate::store::{self, Home};
 use crate::values::Version;
 
 /// What `cuda_configure` looks for.
-const PACKAGES: [&str; 11] = [
+const PACKAGES: [&str; 12] = [
     "cuda-nvcc-tools",
     "cuda-nvcc-impl",
     "cuda-nvprune",
     "cuda-cuobjdump",
     "cuda-cudart-dev",
+    "cuda-driver-dev",
     "cuda-cupti-dev",
     "libcublas-dev",
     "libcusolver-dev",
@@ -72,7 +73,7 @@ pub fn link(
     if !toolkit.is_plain() {
         let view = context.work.cuda();
         present(&toolkit, &view, |_| true)?;
-        for part in ["bin", "nvvm"] {
+        for part in ["bin", "nvvm", "targets"] {
             store::link(&view.join(part), &toolkit.root.join(part))?;
         }
     }
