@@ -182,6 +182,12 @@ fn syntax_help(origin: &Origin, message: &str) -> String {
     if line.contains('\u{a0}') {
         return "replace the no-break space on this line with an ordinary one".to_owned();
     }
+    if line.starts_with("```") {
+        return "remove the ``` lines, which came along from a Markdown page".to_owned();
+    }
+    if line.contains('\r') {
+        return "save the file with Unix or Windows line endings".to_owned();
+    }
     if message.contains("duplicate") {
         return "give each key and each [table] once".to_owned();
     }
