@@ -60,7 +60,11 @@ fn configure_as_the_ac922(with_patch: bool) -> (Scene, String) {
     .stdout;
     let questions: Vec<_> = printed
         .lines()
-        .filter(|line| ["[y/N]", "[Y/n]", "Please", "Invalid"].iter().any(|mark| line.contains(mark)))
+        .filter(|line| {
+            ["[y/N]", "[Y/n]", "Please specify", "Please input", "Invalid"]
+                .iter()
+                .any(|mark| line.contains(mark))
+        })
         .collect();
     assert!(questions.len() == 1 && questions[0].contains("Android"), "{printed}");
 
