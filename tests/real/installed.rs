@@ -3,14 +3,16 @@
 use std::path::Path;
 
 use crate::power::cross_toolchain;
-use crate::support::{Era, PROJECT, Run, Scene};
+use crate::support::{Era, PROJECT, Run, Scene, TFBUILD};
 
 /// Installs with `cargo install`, removes what it was installed from, and builds with it.
 fn works_when_installed(scene: &Scene, from: &str) {
-    // The dependencies are those of the tests, and are compiled already.
+    // The dependencies are those of the tests, and are compiled already. Installing moves the binary
+    // out of that folder, where the other tests need it.
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("");
     scene.sh(&format!(
-        "cargo install --locked --debug --target-dir {target:?} --root installed {from}; rm -rf source"
+        "cp -p {TFBUILD:?} kept; trap 'cp -p kept {TFBUILD:?}' EXIT
+        cargo install --locked --debug --target-dir {target:?} --root installed {from}; rm -rf source"
     ));
     let tfbuild = |arguments: &[&str]| {
         Run::of(scene.command(scene.path("installed/bin/tfbuild")).args(arguments)).succeeds()

@@ -26,7 +26,7 @@ fn each_mistake_is_shown_at_its_line_with_the_fix() {
         ("[tensorflow]\nversion = \"2.14\"\n[env]\nX = \"a\\nbuild --evil\"", 4, "keep it on one line"),
         ("[tensorflow]\nversion = \"2.14\"\nversion = \"2.15\"", 3, "once"),
         ("```toml\n[tensorflow]", 1, "Markdown"),
-        ("[tensorflow]\rversion = 2.14", 1, "line endings"),
+        ("[tensorflow]\rversion = 2.14", 2, "line endings"),
         ("extends = \"tf2.14-cp\"", 1, "did you mean `tf2.14-cpu`?"),
         ("extends = \"./recipe.toml\"", 1, "remove one `extends`"),
     ];
