@@ -59,6 +59,8 @@ fn the_full_wheel_passes_configure_and_names_its_first_missing_archive() {
         &format!("--set=tensorflow.{source}"),
         "--set=bazel.downloads=false",
     ]);
-    run.fails_in("fetch").says("needs bazel-skylib-1.3.0.tar.gz").never_says("unanswered-question");
+    run.fails_in("fetch")
+        .says("@rules_python needs rules_python-0.23.1.tar.gz")
+        .never_says("unanswered-question");
     assert_eq!(scene.processes(), [""; 0]);
 }
