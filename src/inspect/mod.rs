@@ -13,6 +13,7 @@ mod facts;
 mod fatbin;
 mod gpu;
 mod host;
+mod inflater;
 mod judge;
 mod layout;
 mod markers;

@@ -6,15 +6,9 @@
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
 
-use miniz_oxide::inflate::TINFLStatus;
-use miniz_oxide::inflate::core::inflate_flags::{
-    TINFL_FLAG_HAS_MORE_INPUT, TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF,
-};
-use miniz_oxide::inflate::core::{DecompressorOxide, decompress};
+use super::inflater::Inflater;
 
-/// How far back deflate can refer.
-const HISTORY: usize = 32 << 10;
-/// A saved state takes 43 kB, so these bound the memory whatever the entry's size.
+/// A saved state takes 48 kB, so these bound the memory whatever the entry's size.
 const MOST_BLOCKS: u64 = 1024;
 const SMALLEST_BLOCK: u64 = 256 << 10;
 
@@ -32,8 +26,8 @@ pub struct Extent {
 #[derive(Clone)]
 struct Checkpoint {
     archive_offset: u64,
-    inflater: Box<DecompressorOxide>,
-    history: Vec<u8>,
+    /// `None` until something has been inflated.
+    inflater: Option<Inflater>,
 }
 
 /// The unpacked bytes of an entry.
@@ -42,24 +36,21 @@ pub struct Seekable<R> {
     extent: Extent,
     block_size: u64,
     checkpoints: Vec<Checkpoint>,
-    /// The current block, after its history.
+    /// The current block.
     buffer: Vec<u8>,
-    block_start: usize,
     block_index: Option<u64>,
     position: u64,
 }
 
 impl<R: BufRead + Seek> Seekable<R> {
     pub fn new(archive: R, extent: Extent) -> Self {
-        let first =
-            Checkpoint { archive_offset: extent.start, inflater: Box::default(), history: Vec::new() };
+        let first = Checkpoint { archive_offset: extent.start, inflater: None };
         Self {
             archive,
             extent,
             block_size: extent.size.div_ceil(MOST_BLOCKS).max(SMALLEST_BLOCK),
             checkpoints: vec![first],
             buffer: Vec::new(),
-            block_start: 0,
             block_index: None,
             position: 0,
         }
@@ -101,57 +92,31 @@ impl<R: BufRead + Seek> Seekable<R> {
             }
             self.block_index = Some(reachable);
         }
-        Ok(&self.buffer[self.block_start..])
+        Ok(&self.buffer)
     }
 
     /// Unpacks up to `length` bytes from a checkpoint, saves the next one, and returns the count.
     fn unpack(&mut self, index: u64, length: usize) -> io::Result<usize> {
-        let Checkpoint { archive_offset, mut inflater, history } = self.checkpoints[index as usize].clone();
-        (self.block_index, self.block_start) = (None, history.len());
-        self.buffer.resize(history.len() + length, 0);
-        self.buffer[..history.len()].copy_from_slice(&history);
+        let Checkpoint { archive_offset, mut inflater } = self.checkpoints[index as usize].clone();
+        self.block_index = None;
+        self.buffer.resize(length, 0);
         // Unlike `seek`, this keeps what the reader has buffered.
         let here = self.archive.stream_position()?;
         self.archive.seek_relative(archive_offset.wrapping_sub(here) as i64)?;
-        let end = if self.extent.deflated {
-            inflate(&mut inflater, &mut self.archive, &mut self.buffer, history.len())?
+        let count = if self.extent.deflated {
+            inflater.get_or_insert_with(Inflater::new).fill(&mut self.archive, &mut self.buffer)?
         } else {
-            self.archive.read_exact(&mut self.buffer[history.len()..])?;
-            self.buffer.len()
+            self.archive.read_exact(&mut self.buffer).map(|()| length)?
         };
         let archive_offset = self.archive.stream_position()?;
         if archive_offset - self.extent.start > self.extent.packed_size {
             return Err(invalid("its compressed data runs past its declared end"));
         }
         if index + 1 == self.checkpoints.len() as u64 {
-            let history = self.buffer[end.saturating_sub(HISTORY)..end].to_vec();
-            self.checkpoints.push(Checkpoint { archive_offset, inflater, history });
+            self.checkpoints.push(Checkpoint { archive_offset, inflater });
         }
-        Ok(end - self.block_start)
+        Ok(count)
     }
-}
-
-/// Fills `output` from `position` on, unless the stream ends first. Returns the position reached.
-///
-/// miniz_oxide's stream interface would copy all the output through a ring buffer.
-fn inflate(
-    inflater: &mut DecompressorOxide,
-    input: &mut impl BufRead,
-    output: &mut [u8],
-    mut position: usize,
-) -> io::Result<usize> {
-    let flags = TINFL_FLAG_HAS_MORE_INPUT | TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
-    while position < output.len() {
-        let (status, consumed, written) = decompress(inflater, input.fill_buf()?, output, position, flags);
-        input.consume(consumed);
-        position += written;
-        match status {
-            TINFLStatus::Done => break,
-            TINFLStatus::NeedsMoreInput | TINFLStatus::HasMoreOutput if consumed + written > 0 => {}
-            _ => return Err(invalid("its compressed data is damaged")),
-        }
-    }
-    Ok(position)
 }
 
 fn invalid(reason: &'static str) -> io::Error {
@@ -205,8 +170,12 @@ mod tests {
             reads in prop::collection::vec((any::<prop::sample::Index>(), 0..300_000_usize), 6),
         ) {
             let original: Vec<u8> = phrase.into_iter().cycle().take(size).collect();
-            let packed =
-                if deflated { miniz_oxide::deflate::compress_to_vec(&original, 1) } else { original.clone() };
+            let mut packed = original.clone();
+            if deflated {
+                packed.clear();
+                flate2::read::DeflateEncoder::new(&original[..], flate2::Compression::fast())
+                    .read_to_end(&mut packed)?;
+            }
             let archive = io::Cursor::new([b"before", &packed[..], b"after"].concat());
             let (packed_size, crc) = (packed.len() as u64, crc32fast::hash(&original));
             let extent = Extent { start: 6, packed_size, size: size as u64, deflated, crc };
