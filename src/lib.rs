@@ -18,6 +18,7 @@ pub mod init;
 pub mod inspect;
 pub mod knowledge;
 pub mod location;
+pub mod nightly;
 pub mod patch;
 pub mod pipeline;
 pub mod plan;

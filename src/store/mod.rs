@@ -11,6 +11,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+use crate::values::Invalid;
+
 pub use download::Downloader;
 pub use layout::{Home, WorkDir};
 pub use lock::Lock;
@@ -63,4 +65,19 @@ pub fn link(link: &Path, target: &Path) -> io::Result<()> {
     remove(link)?;
     fs_err::create_dir_all(link.with_file_name(""))?;
     fs_err::os::unix::fs::symlink(target, link)
+}
+
+/// Refuses JSON whose `format_version` is newer than `newest`, before its fields are misread.
+pub fn check_format(json: &[u8], path: &Path, newest: u32) -> Result<(), Invalid> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    match serde_json::from_slice(json) {
+        Ok(Versioned { format_version }) if format_version > newest => Err(Invalid::new(
+            format!("{} has format {format_version}, and this tfbuild reads up to {newest}", path.display()),
+            "update tfbuild",
+        )),
+        _ => Ok(()),
+    }
 }

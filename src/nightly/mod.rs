@@ -1,0 +1,3 @@
+//! Unattended builds into a folder that pip installs from.
+
+pub mod history;
