@@ -8,7 +8,7 @@ use crate::values::Invalid;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// A step failed.
     #[error("{message}")]

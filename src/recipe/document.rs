@@ -87,6 +87,11 @@ impl Node {
         path.split('.').try_fold(self, Self::get)
     }
 
+    /// `false` takes away what an earlier layer has.
+    pub fn is_removed(&self) -> bool {
+        matches!(self.value, Value::Bool(false))
+    }
+
     pub fn table(&self) -> Parsed<&Table> {
         match &self.value {
             Value::Table(table) => Ok(table),

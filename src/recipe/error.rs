@@ -31,7 +31,7 @@ impl Origin {
 }
 
 /// A mistake at a known place.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct RecipeError {
     pub message: String,

@@ -49,6 +49,7 @@ pub const KEYS: &[&str] = &[
     "container.image",
     "test.script",
     "test.gpu",
+    "matrix",
 ];
 
 /// Fails at the first key that is not in [`KEYS`].

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::document::{Entry, Node, Table, Value};
 use super::error::{Origin, Parsed, Text};
-use super::keys;
+use super::{keys, matrix};
 use crate::error::{Error, Result};
 use crate::location::Location;
 use crate::values::{Invalid, closest};
@@ -44,6 +44,7 @@ pub fn find(name: &str, base: &Location) -> Result<Location, Invalid> {
 pub fn load(location: &Location, chain: &mut Vec<Location>) -> Result<Node> {
     let mut own = read(location)?;
     keys::check(&own)?;
+    matrix::flatten(&mut own);
     chain.push(location.clone());
     let Some(parent) = own.get("extends").cloned() else { return Ok(own) };
     let found = find(parent.word()?, location).map_err(|invalid| parent.origin.invalid(invalid))?;
@@ -90,16 +91,28 @@ fn identity(location: &Location) -> Location {
 
 /// The layer that all the `--set KEY=VALUE` make together. Its paths are relative to `folder`.
 pub fn from_assignments(assignments: &[String], folder: &Path) -> Result<Option<Node>> {
-    let mut layer: Option<Node> = None;
-    for assignment in assignments {
-        let node = from_assignment(assignment, folder)?;
-        match &mut layer {
-            Some(layer) => merge_tables(layer, node, false),
-            None => layer = Some(node),
-        }
-    }
+    let mut nodes =
+        assignments.iter().map(|each| from_assignment(each, folder)).collect::<Parsed<Vec<_>>>()?;
+    nodes.iter_mut().for_each(matrix::flatten);
+    let layer = side_by_side(nodes);
     layer.iter().try_for_each(keys::check)?;
     Ok(layer)
+}
+
+/// One layer out of several, none of which displaces another.
+pub fn side_by_side(layers: impl IntoIterator<Item = Node>) -> Option<Node> {
+    layers.into_iter().reduce(|mut all, next| {
+        merge_tables(&mut all, next, false);
+        all
+    })
+}
+
+/// The layer that has only `value`, at the dotted `key`.
+pub fn nested(key: &str, written: &Origin, value: &Node) -> Node {
+    key.trim().rsplit('.').fold(value.clone(), |node, name| {
+        let entry = Entry { key: written.clone(), node };
+        Node { value: Value::Table(Table::from([(name.to_owned(), entry)])), origin: written.clone() }
+    })
 }
 
 fn from_assignment(assignment: &str, folder: &Path) -> Parsed<Node> {
@@ -124,10 +137,7 @@ fn from_assignment(assignment: &str, folder: &Path) -> Parsed<Node> {
     }
     let leaf = value.trim().parse().map_or_else(|_| Value::Text(value.to_owned()), Value::Bool);
     let leaf = Node { value: leaf, origin: at(key.len() + 1..assignment.len()) };
-    Ok(key.trim().rsplit('.').fold(leaf, |node, name| {
-        let entry = Entry { key: at(0..key.len()), node };
-        Node { value: Value::Table(Table::from([(name.to_owned(), entry)])), origin: at(0..key.len()) }
-    }))
+    Ok(nested(key, &at(0..key.len()), &leaf))
 }
 
 /// Tables merge key by key; any other value replaces the one below it.

@@ -4,6 +4,7 @@ mod document;
 mod error;
 mod keys;
 mod layers;
+mod matrix;
 mod read;
 mod source;
 
@@ -15,9 +16,10 @@ use serde::{Deserialize, Serialize};
 pub use error::{Origin, RecipeError, Text};
 pub use keys::KEYS;
 pub use layers::read_text;
+pub use matrix::Cell;
 pub use source::{Source, is_url};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::knowledge::cpus::Cpu;
 use crate::knowledge::packages::Package;
 use crate::location::Location;
@@ -25,10 +27,25 @@ use crate::patch::Patch;
 use crate::process::Env;
 use crate::values::{Arch, Capability, CompilerName, GpuTarget, Version};
 
+/// A recipe as a command line names it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub name: String,
+    /// Those of `--set`.
+    pub assignments: Vec<String>,
+    /// What relative paths start from.
+    pub folder: PathBuf,
+}
+
+/// One build: a recipe that has no matrix, or a cell of one that has.
 #[derive(Debug, Clone)]
 pub struct Recipe {
-    /// The file's name, without `.toml`.
+    /// `family`, then the cell's values.
     pub name: String,
+    /// The file's name, without `.toml`.
+    pub family: String,
+    pub cell: Cell,
+    pub request: Request,
     pub version: Option<Version>,
     pub source: Source,
     /// Other checkouts that the tree expects as `../NAME`.
@@ -145,23 +162,44 @@ pub enum GpuTest {
 
 impl Recipe {
     /// Reads the recipe that a command line names, from `folder`, with its `--set` assignments.
-    pub fn load(name: &str, assignments: &[String], folder: &Path) -> Result<Self> {
-        let location = layers::find(name, &Location::Disk(folder.join("-")))?;
+    /// The cells come in the order in which they are best built.
+    pub fn load_cells(name: &str, assignments: &[String], folder: &Path) -> Result<Vec<Self>> {
+        let request =
+            Request { name: name.to_owned(), assignments: assignments.to_vec(), folder: folder.into() };
         let mut files = Vec::new();
-        let mut root = layers::load(&location, &mut files)?;
-        if let Some(top) = layers::from_assignments(assignments, folder)? {
-            layers::merge(&mut root, top);
-        }
-        read::recipe(location.stem(), &root, files)
+        let mut root = layers::load(&layers::find(name, &Location::Disk(folder.join("-")))?, &mut files)?;
+        let set = layers::from_assignments(assignments, folder)?;
+        set.iter().for_each(|top| layers::merge(&mut root, top.clone()));
+        let read = |(cell, node): (Cell, _)| {
+            let values: Vec<_> = cell.values.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+            read::recipe(&request, &files, cell, &node).map_err(|error| match error {
+                Error::Recipe(mut mistake) if !values.is_empty() => {
+                    mistake.help += &format!("\nin the cell with {}", values.join(", "));
+                    mistake.into()
+                }
+                other => other,
+            })
+        };
+        matrix::expand(root, set.as_ref())?.into_iter().map(read).collect()
+    }
+
+    /// The first cell, which is all of a recipe without a matrix.
+    pub fn load(name: &str, assignments: &[String], folder: &Path) -> Result<Self> {
+        Ok(Self::load_cells(name, assignments, folder)?.swap_remove(0))
+    }
+
+    /// Every source but the tree's own, by its name in a build record.
+    pub fn other_sources(&self) -> impl Iterator<Item = (String, &Source)> {
+        let repositories = self.bazel.repositories.iter();
+        repositories
+            .filter_map(|(name, each)| Some((name.clone(), each.source.as_ref()?)))
+            .chain(self.beside.iter().map(|(name, source)| (format!("../{name}"), source)))
     }
 
     /// The files and folders on this machine that it reads, other than tools.
     pub fn local_paths(&self) -> Vec<PathBuf> {
         let repositories = || self.bazel.repositories.values();
-        let sources = [&self.source]
-            .into_iter()
-            .chain(self.beside.values())
-            .chain(repositories().flat_map(|each| &each.source));
+        let sources = self.other_sources().map(|(_, source)| source).chain([&self.source]);
         let patches = self.patches.iter().map(|patch| &patch.location);
         let files = self
             .files

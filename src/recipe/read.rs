@@ -8,7 +8,8 @@ use super::document::{Node, Table, Value, yes_or_no};
 use super::error::Parsed;
 use super::source::{UPSTREAM, commit_id, url_or_path};
 use super::{
-    Bazel, Cuda, FILE_ROOTS, GpuTest, Recipe, Repository, Source, Test, Tool, Toolchain, WheelNaming,
+    Bazel, Cell, Cuda, FILE_ROOTS, GpuTest, Recipe, Repository, Request, Source, Test, Tool, Toolchain,
+    WheelNaming,
 };
 use crate::error::{Error, Result};
 use crate::knowledge::cpus::Cpu;
@@ -19,16 +20,21 @@ use crate::knowledge::releases::Release;
 use crate::location::{Location, stays_inside};
 use crate::patch::Patch;
 use crate::process::{Env, is_variable_name};
+use crate::secrets;
 use crate::values::{Arch, Invalid, Version, regex};
 
-pub fn recipe(name: String, root: &Node, files: Vec<Location>) -> Result<Recipe> {
+pub fn recipe(request: &Request, files: &[Location], cell: Cell, root: &Node) -> Result<Recipe> {
+    let family = files[0].stem();
     let version = optional(root, "tensorflow.version", tensorflow_version)?;
     let (arch, cpu) = processor(root)?;
     let package = optional(root, "tensorflow.package", |node| {
         Package::named(node.word()?).map_err(|invalid| node.origin.invalid(invalid))
     })?;
     Ok(Recipe {
-        name,
+        name: cell.name(&family),
+        family,
+        cell,
+        request: request.clone(),
         source: source(root, version.as_ref())?,
         beside: beside(root)?,
         version,
@@ -41,14 +47,14 @@ pub fn recipe(name: String, root: &Node, files: Vec<Location>) -> Result<Recipe>
         arch,
         cpu,
         python: optional(root, "target.python", python_version)?,
-        cuda: root.get("cuda").filter(|node| !is_removed(node)).map(cuda).transpose()?,
+        cuda: root.get("cuda").filter(|node| !node.is_removed()).map(cuda).transpose()?,
         toolchain: toolchain(root)?,
         wheel: wheel(root)?,
         configure: variables(root, "configure", answer)?,
         env: variables(root, "env", environment)?,
         bazel: bazel(root)?,
         image: optional(root, "container.image", image)?,
-        files,
+        files: files.to_vec(),
         test: Test {
             script: optional(root, "test.script", existing_file)?,
             gpu: optional(root, "test.gpu", gpu_test)?.unwrap_or_default(),
@@ -72,11 +78,7 @@ fn list<T>(
 /// The entries of a table that may be absent or removed.
 fn entries<'a>(root: &'a Node, path: &str) -> Parsed<&'a Table> {
     static EMPTY: Table = Table::new();
-    root.at(path).filter(|node| !is_removed(node)).map_or(Ok(&EMPTY), Node::table)
-}
-
-fn is_removed(node: &Node) -> bool {
-    matches!(node.value, Value::Bool(false))
+    root.at(path).filter(|node| !node.is_removed()).map_or(Ok(&EMPTY), Node::table)
 }
 
 /// Text that must match `pattern`.
@@ -286,7 +288,9 @@ fn variables(root: &Node, path: &str, read: impl Fn(&str, &Node) -> Parsed<Strin
                 "use letters, digits and underscores",
             ));
         }
-        variables.insert(name.clone(), read(name, &entry.node)?);
+        let value = read(name, &entry.node)?;
+        secrets::notice_variable(name, &value);
+        variables.insert(name.clone(), value);
     }
     Ok(variables)
 }
@@ -331,7 +335,7 @@ fn bazel(root: &Node) -> Parsed<Bazel> {
     };
     let mut repositories = BTreeMap::new();
     for (name, entry) in
-        entries(root, "bazel.repositories")?.iter().filter(|(_, entry)| !is_removed(&entry.node))
+        entries(root, "bazel.repositories")?.iter().filter(|(_, entry)| !entry.node.is_removed())
     {
         if !regex!(r"^[A-Za-z][\w.+~-]*$").is_match(name) {
             return Err(entry.key.error(
@@ -400,7 +404,7 @@ fn repository(table: &Node) -> Parsed<Repository> {
         files.insert(PathBuf::from(place), from.to_owned());
     }
     Ok(Repository {
-        source: table.get("source").filter(|node| !is_removed(node)).map(Source::read).transpose()?,
+        source: table.get("source").filter(|node| !node.is_removed()).map(Source::read).transpose()?,
         folder: optional(table, "folder", |node| Ok(node.word()?.into()))?,
         overlay: optional(table, "overlay", overlay)?,
         files,

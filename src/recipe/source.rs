@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::document::{Node, Value};
 use super::error::Parsed;
 use super::keys;
-use crate::secrets::masked;
+use crate::secrets::{self, masked};
 use crate::values::regex;
 
 pub(super) const UPSTREAM: &str = "https://github.com/tensorflow/tensorflow.git";
 
 const FORMS: &str = "give a folder, `{ url = \"…\", sha256 = \"…\" }`, `{ debian = \"PACKAGE\", file = \"…\", sha256 = \"…\" }` or `{ git = \"…\", ref = \"…\" }`";
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Source {
     Git {
@@ -131,6 +131,7 @@ pub fn is_url(text: &str) -> bool {
 
 pub(super) fn url_or_path(node: &Node) -> Parsed<String> {
     let text = node.word()?;
+    secrets::notice_address(text);
     if let Some(path) = url::Url::parse(text)
         .ok()
         .filter(|url| url.scheme() == "file")

@@ -80,6 +80,7 @@ impl Build<'_> {
             .image
             .iter()
             .map(|image| image.rsplit('/').next().unwrap_or(image).replace([':', '@'], "_"));
-        [self.cpu.name.clone()].into_iter().chain(cuda).chain(image).collect::<Vec<_>>().join("-")
+        let parts = [self.cpu.name.clone()].into_iter().chain(cuda).chain(image);
+        parts.chain(self.recipe.cell.distinctions.clone()).collect::<Vec<_>>().join("-")
     }
 }

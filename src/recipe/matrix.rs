@@ -1,0 +1,228 @@
+//! Expands `[matrix]` into cells, each a whole recipe.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::document::{Entry, Node, Table, Value};
+use super::error::{Origin, Parsed};
+use super::{keys, layers};
+use crate::digest;
+use crate::secrets::masked;
+use crate::values::{Invalid, regex};
+
+const MOST_CELLS: usize = 10_000;
+const EXCLUDE: &str = "exclude";
+/// Keys that change little or nothing of what is compiled.
+const CHEAP: &str = r"^(target\.python|toolchain\.(python|requirements)|(wheel|test)(\..*)?)$";
+/// Keys whose values show in a wheel's file name or its variant already.
+const VISIBLE: &str =
+    r"^(target\.|wheel\.|tensorflow\.(version|package)$|cuda(\.(version|capabilities|gpus))?$|container)";
+
+/// A recipe's place in its matrix. Without a matrix it is empty.
+#[derive(Debug, Clone, Default)]
+pub struct Cell {
+    /// The value of each of the matrix's keys.
+    pub values: BTreeMap<String, String>,
+    /// The values that nothing else about the wheel would tell.
+    pub distinctions: Vec<String>,
+    /// The same for all the cells that compile nearly the same.
+    pub kin: String,
+    labels: Vec<String>,
+}
+
+impl Cell {
+    pub(super) fn name(&self, recipe: &str) -> String {
+        [recipe].into_iter().chain(self.labels.iter().map(String::as_str)).collect::<Vec<_>>().join("-")
+    }
+}
+
+struct Axis {
+    key: String,
+    written: Origin,
+    values: Vec<Node>,
+}
+
+/// For each of some keys, the values that it matches.
+type Exclusion = BTreeMap<String, Vec<String>>;
+
+/// Spells every key of a layer's matrix as one dotted name, so that layers merge key by key.
+pub(super) fn flatten(layer: &mut Node) {
+    let Value::Table(top) = &mut layer.value else { return };
+    if let Some(Value::Table(matrix)) = top.get_mut("matrix").map(|entry| &mut entry.node.value) {
+        *matrix = leaves(matrix, &|key| key == EXCLUDE);
+    }
+}
+
+fn leaves(table: &Table, is_leaf: &dyn Fn(&str) -> bool) -> Table {
+    let mut leaves = Table::new();
+    let mut open: Vec<_> = table.iter().map(|(name, entry)| (name.clone(), entry)).collect();
+    while let Some((key, entry)) = open.pop() {
+        match &entry.node.value {
+            Value::Table(inner) if !is_leaf(&key) => {
+                open.extend(inner.iter().map(|(name, entry)| (format!("{key}.{name}"), entry)));
+            }
+            _ => drop(leaves.insert(key.replace('"', ""), entry.clone())),
+        }
+    }
+    leaves
+}
+
+/// Every cell of `root`, with kin next to each other. `set` is the layer of `--set`, which stays on top.
+pub(super) fn expand(root: Node, set: Option<&Node>) -> Parsed<Vec<(Cell, Node)>> {
+    let Some(matrix) = root.get("matrix").filter(|matrix| !matrix.is_removed()) else {
+        return Ok(vec![(Cell::default(), root)]);
+    };
+    let keys = matrix.table()?.iter().filter(|(key, entry)| *key != EXCLUDE && !entry.node.is_removed());
+    let mut axes = keys.map(|(key, entry)| Axis::read(key, entry)).collect::<Parsed<Vec<_>>>()?;
+    let exclusions = matrix.get(EXCLUDE).filter(|list| !list.is_removed()).map_or(&[][..], Node::items);
+    let exclusions = exclusions.iter().map(|node| exclusion(node, &axes)).collect::<Parsed<Vec<_>>>()?;
+    for axis in &mut axes {
+        if let Some(value) = set.and_then(|set| set.at(&axis.key)) {
+            axis.values = vec![value.clone()];
+        }
+    }
+    let count = axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul);
+    if count > MOST_CELLS {
+        return Err(axes[0].written.error(
+            format!("this matrix has {count} cells, and the limit is {MOST_CELLS}"),
+            "shorten its lists, or split it into several recipes",
+        ));
+    }
+
+    let mut base = root.clone();
+    if let Value::Table(top) = &mut base.value {
+        top.remove("matrix");
+    }
+    let mut cells = Vec::new();
+    let mut names = BTreeSet::new();
+    for chosen in combinations(&axes) {
+        let cell = describe(&chosen);
+        let excludes =
+            |exclusion: &Exclusion| exclusion.iter().all(|(key, any)| any.contains(&cell.values[key]));
+        if exclusions.iter().any(excludes) {
+            continue;
+        }
+        if !names.insert(cell.labels.join("-")) {
+            let twice = format!("two cells are both `{}`", cell.labels.join("-"));
+            return Err(matrix.origin.error(twice, "give each value once"));
+        }
+        let layers = chosen.iter().map(|(axis, value)| layers::nested(&axis.key, &axis.written, value));
+        let mut node = base.clone();
+        layers::side_by_side(layers)
+            .into_iter()
+            .chain(set.cloned())
+            .for_each(|top| layers::merge(&mut node, top));
+        cells.push((cell, node));
+    }
+    if cells.is_empty() {
+        return Err(matrix.origin.error("every cell of this matrix is excluded", "shorten `matrix.exclude`"));
+    }
+    cells.sort_by_cached_key(|(cell, _)| order(cell, &axes));
+    Ok(cells)
+}
+
+impl Axis {
+    fn read(key: &str, entry: &Entry) -> Parsed<Self> {
+        if regex!(r"^(extends|matrix)\b").is_match(key) {
+            return Err(entry.key.error(format!("a matrix cannot vary `{key}`"), "write several recipes"));
+        }
+        let values = entry.node.items().to_vec();
+        if values.is_empty() || matches!(&entry.node.value, Value::Text(text) if text.contains(',')) {
+            let help = format!("write it like `\"{key}\" = [\"one\", \"another\"]`");
+            return Err(entry.node.origin.error("expected a list of values", help));
+        }
+        values.iter().try_for_each(|value| keys::check(&layers::nested(key, &entry.key, value)))?;
+        Ok(Self { key: key.to_owned(), written: entry.key.clone(), values })
+    }
+}
+
+fn exclusion(node: &Node, axes: &[Axis]) -> Parsed<Exclusion> {
+    let axis = |key: &str| axes.iter().find(|axis| axis.key == key);
+    let mut exclusion = Exclusion::new();
+    for (key, entry) in leaves(node.table()?, &|key| axis(key).is_some()) {
+        let unknown = || Invalid::unknown("key of the matrix", &key, axes.iter().map(|axis| &*axis.key));
+        let known: Vec<_> =
+            axis(&key).ok_or_else(|| entry.key.invalid(unknown()))?.values.iter().map(text).collect();
+        let whole = std::slice::from_ref(&entry.node);
+        let values = if known.contains(&text(&entry.node)) { whole } else { entry.node.items() };
+        if let Some(stray) = values.iter().find(|value| !known.contains(&text(value))) {
+            let what = format!("value of `{key}`");
+            return Err(stray.origin.invalid(Invalid::unknown(
+                &what,
+                &text(stray),
+                known.iter().map(String::as_str),
+            )));
+        }
+        exclusion.insert(key, values.iter().map(text).collect());
+    }
+    Ok(exclusion)
+}
+
+fn combinations(axes: &[Axis]) -> Vec<Vec<(&Axis, &Node)>> {
+    axes.iter().fold(vec![Vec::new()], |starts, axis| {
+        let longer =
+            |start: Vec<_>| axis.values.iter().map(move |value| [&start[..], &[(axis, value)]].concat());
+        starts.into_iter().flat_map(longer).collect()
+    })
+}
+
+/// The cheap keys vary fastest, so that each cell finds Bazel's output as it needs it.
+fn order(cell: &Cell, axes: &[Axis]) -> Vec<(bool, usize, Option<usize>)> {
+    let place = |(index, axis): (usize, &Axis)| {
+        let position = axis.values.iter().position(|value| text(value) == cell.values[&axis.key]);
+        (regex!(CHEAP).is_match(&axis.key), index, position)
+    };
+    let mut places: Vec<_> = axes.iter().enumerate().map(place).collect();
+    places.sort();
+    places
+}
+
+fn describe(chosen: &[(&Axis, &Node)]) -> Cell {
+    let mut cell = Cell::default();
+    for (Axis { key, .. }, value) in chosen {
+        let label = label(key, value);
+        let is_visible = match &value.value {
+            Value::Table(table) => {
+                table.keys().all(|name| regex!(VISIBLE).is_match(&format!("{key}.{name}")))
+            }
+            _ => regex!(VISIBLE).is_match(key),
+        };
+        if !is_visible {
+            cell.distinctions.push(label.clone());
+        }
+        if !regex!(CHEAP).is_match(key) {
+            cell.kin += &format!("{label} ");
+        }
+        cell.values.insert(key.clone(), text(value));
+        cell.labels.push(label);
+    }
+    cell
+}
+
+/// A value as one line.
+fn text(value: &Node) -> String {
+    match &value.value {
+        Value::Text(text) => masked(text.trim()),
+        Value::Bool(flag) => flag.to_string(),
+        Value::List(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
+        Value::Table(table) => table
+            .iter()
+            .map(|(name, entry)| format!("{name} {}", text(&entry.node)))
+            .collect::<Vec<_>>()
+            .join(" "),
+    }
+}
+
+/// A value as part of a file name. One that loses anything on the way keeps a hash of itself.
+fn label(key: &str, value: &Node) -> String {
+    let (name, text) = (key.rsplit('.').next().unwrap_or(key), text(value));
+    let text = match value.value {
+        Value::Bool(true) => name.to_owned(),
+        _ if value.is_removed() || text.is_empty() => format!("no-{name}"),
+        _ => text,
+    };
+    if regex!(r"^[A-Za-z0-9][A-Za-z0-9. _-]{0,23}$").is_match(&text) {
+        return text.replace(' ', "_");
+    }
+    let plain = regex!(r"[^A-Za-z0-9]+").replace_all(&text, "_");
+    format!("{}_{:.6}", plain[plain.len().saturating_sub(16)..].trim_matches('_'), digest::short(&text))
+}
