@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::masked;
+
 /// How much a finding matters, most serious first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,7 +42,7 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(level: Level, code: &str, message: impl Into<String>) -> Self {
-        Self { level, code: code.to_owned(), message: message.into(), help: String::new() }
+        Self { level, code: code.to_owned(), message: masked(&message.into()), help: String::new() }
     }
 
     pub fn error(code: &str, message: impl Into<String>) -> Self {
@@ -57,7 +59,7 @@ impl Finding {
 
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = help.into();
+        self.help = masked(&help.into());
         self
     }
 

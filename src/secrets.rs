@@ -1,26 +1,92 @@
 //! Hides credentials in whatever is printed, logged or recorded.
 
+use std::sync::RwLock;
+
 use serde_json::Value;
 
 use crate::values::regex;
 
-/// `text` without the user and password of any address, the value of any query parameter that is
-/// named like a token, or the value of any header that is given to Bazel.
+pub const MASK: &str = "***";
+/// Hiding anything shorter would also hide ordinary words and numbers.
+const SHORTEST: usize = 8;
+
+/// Values that are secret wherever they appear, longest first.
+static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// From now on, [`masked`] hides `secret`.
+pub fn notice(secret: &str) {
+    let mut known = KNOWN.write().expect("no panic while it is held");
+    if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
+        known.push(secret.to_owned());
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    }
+}
+
+/// Notices the password of an address, which a server or a tool may repeat on its own.
+pub fn notice_address(text: &str) {
+    if let Some(found) = regex!(r"://[^/\s:@]*:([^/\s]+)@").captures(text) {
+        notice(&found[1]);
+    }
+}
+
+/// Notices the value of a variable whose name says that it is a secret.
+pub fn notice_variable(name: &str, value: &str) {
+    if is_secret_name(name) && !value.starts_with('/') {
+        notice(value);
+    }
+    notice_address(value);
+}
+
+fn is_secret_name(name: &str) -> bool {
+    regex!(r"(?i)(^|_)(\w*(TOKEN|SECRET|PASSWORD|PASSWD)|CREDENTIALS?|API_?KEY|KEY|AUTH|PAT|PASS)$|SECRET")
+        .is_match(name)
+}
+
+/// `text` without any secret that was noticed, the user and password of any address, the value of any
+/// query parameter that is named like a token, or the value of any header that is given to Bazel.
 pub fn masked(text: &str) -> String {
-    let text = regex!(r#"\b((?:https?|grpcs?|ftp)://)[^/\s"']+@"#).replace_all(text, "$1***@");
-    let text = regex!(r#"(?i)([?&][\w-]*(?:token|key|sig|secret|password)[\w-]*=)[^&\s"']+"#)
-        .replace_all(&text, "$1***");
-    regex!(r#"(--\w+_header=[\w-]+=)(?:(?:Bearer|Basic) )?[^\s"']+"#).replace_all(&text, "$1***").into_owned()
+    let mut text = text.to_owned();
+    for secret in KNOWN.read().expect("no panic while it is held").iter() {
+        if text.contains(secret) {
+            text = text.replace(secret, MASK);
+        }
+    }
+    // Most text has neither, and logs are long.
+    if text.contains("://") {
+        let bare = regex!(r#"(?-u:\b)((?:https?|grpcs?|ftp)://)[^/\s"']+@"#).replace_all(&text, "$1***@");
+        let query = regex!(r#"(?i)([?&][a-z0-9_-]*(?:token|key|sig|secret|password)[a-z0-9_-]*=)[^&\s"']+"#);
+        text = query.replace_all(&bare, "$1***").into_owned();
+    }
+    if text.contains("_header=") {
+        let header = regex!(r#"(--\w+_header=[\w-]+=)(?:(?:Bearer|Basic) )?[^\s"']+"#);
+        text = header.replace_all(&text, "$1***").into_owned();
+    }
+    text
 }
 
 /// Masks every string in `value`.
 pub fn mask_json(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = masked(text),
-        Value::Array(items) => items.iter_mut().for_each(mask_json),
-        Value::Object(fields) => fields.values_mut().for_each(mask_json),
-        _ => {}
+    edit_strings(value, &|name, text| {
+        if is_secret_variable(name, text) { MASK.to_owned() } else { masked(text) }
+    });
+}
+
+/// Even a short value is secret under such a name.
+fn is_secret_variable(name: &str, value: &str) -> bool {
+    !name.contains(char::is_lowercase) && is_secret_name(name) && !value.is_empty() && !value.starts_with('/')
+}
+
+/// Replaces every string in `value`. `edit` also gets the name of the field that holds it, if any.
+pub fn edit_strings(value: &mut Value, edit: &dyn Fn(&str, &str) -> String) {
+    fn visit(name: &str, value: &mut Value, edit: &dyn Fn(&str, &str) -> String) {
+        match value {
+            Value::String(text) => *text = edit(name, text),
+            Value::Array(items) => items.iter_mut().for_each(|item| visit("", item, edit)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| visit(name, field, edit)),
+            _ => {}
+        }
     }
+    visit("", value, edit);
 }
 
 #[cfg(test)]
@@ -41,6 +107,21 @@ mod tests {
             ("ssh://git@host/x", "ssh://git@host/x"),
         ] {
             assert_eq!(masked(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_variable_is_secret_by_its_name() {
+        for (name, value, is_secret) in [
+            ("GITHUB_TOKEN", "ghp_0123456789", true),
+            ("AWS_SECRET_ACCESS_KEY", "wJalrXUtnFEMI", true),
+            ("db_password", "correct-horse", true),
+            ("TOKENIZERS_PARALLELISM", "certainly", false),
+            ("GIT_AUTHOR_NAME", "somebody-else", false),
+            ("SSH_KEY", "/etc/ssh/some_key", false),
+        ] {
+            notice_variable(name, value);
+            assert_eq!(masked(&format!("it is {value}.")) == "it is ***.", is_secret, "{name}");
         }
     }
 }

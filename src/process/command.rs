@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::values::regex;
 
 pub type Env = BTreeMap<String, String>;
@@ -15,12 +17,13 @@ pub const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const NETWORK_VARIABLES: &str = r"(?i)^((https?|ftp|all|no)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO|NETRC|PIP_(CERT|CLIENT_CERT|CONFIG_FILE|(DEFAULT_)?TIMEOUT|RETRIES|(EXTRA_)?INDEX_URL|NO_INDEX|FIND_LINKS|TRUSTED_HOST|PROXY))$";
 
 /// A command as plain data. It gets `env` and what it inherits by name, and nothing else.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     pub argv: Vec<String>,
     pub dir: Option<PathBuf>,
     pub env: Env,
     /// Variables taken from the caller when it runs. Their values are never printed.
+    #[serde(skip)]
     pub inherit: Vec<String>,
 }
 
@@ -62,6 +65,14 @@ impl Command {
     pub fn inherit(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.inherit.extend(names.into_iter().map(Into::into));
         self
+    }
+
+    /// Takes every variable of the caller's that it does not set itself.
+    #[must_use]
+    pub fn inherit_all(self) -> Self {
+        let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let unset: Vec<_> = ours.filter(|name| !self.env.contains_key(name)).collect();
+        self.inherit(unset)
     }
 
     /// The proxy, certificate and package index variables that the caller has set.

@@ -2,7 +2,7 @@
 //! to clean up.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::error::{Error, Result};
 
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-static TIME_LIMIT: OnceLock<(Instant, Duration)> = OnceLock::new();
+static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// From now on, those signals make [`check`] fail.
 pub fn catch() -> Result<()> {
@@ -24,13 +24,15 @@ pub fn catch() -> Result<()> {
     Ok(())
 }
 
-/// Makes [`check`] fail once `limit` has passed.
-pub fn limit_time(limit: Duration) {
-    TIME_LIMIT.get_or_init(|| (Instant::now(), limit));
+/// Makes [`check`] fail once `limit` has passed from now; `None` lifts the limit.
+pub fn limit_time(limit: Option<Duration>) {
+    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+    *DEADLINE.lock().expect("no panic while it is held") = deadline;
 }
 
 pub fn time_left() -> Option<Duration> {
-    TIME_LIMIT.get().map(|(start, limit)| limit.saturating_sub(start.elapsed()))
+    let deadline = *DEADLINE.lock().expect("no panic while it is held");
+    deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
 }
 
 /// Sleeps, unless told to stop.
