@@ -2,13 +2,14 @@
 
 mod name;
 mod needed;
+mod normalize;
 mod repack;
 
 use std::path::{Path, PathBuf};
 
 pub use name::WheelName;
 pub use needed::outside_libraries;
-pub use repack::repack;
+pub use repack::{Finish, PROVENANCE, repack};
 
 use crate::error::{Error, Result};
 use crate::values::regex;

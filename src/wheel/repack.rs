@@ -1,41 +1,51 @@
 //! Copies a wheel under the recipe's name, with its dependencies capped. Only the metadata is
 //! rewritten; the other files are copied without being unpacked.
 
+use std::collections::BTreeMap;
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
 use regex::Captures;
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
+use super::normalize::{normalize, rank};
 use super::{WheelName, requirement_name};
 use crate::error::Result;
 use crate::recipe::WheelNaming;
-use crate::store;
 use crate::values::regex;
 
+/// The file in `.dist-info` that says how a wheel was made.
+pub const PROVENANCE: &str = "tfbuild.json";
+
+/// What is changed in TensorFlow's wheel.
+pub struct Finish<'a> {
+    pub naming: &'a WheelNaming,
+    /// A further suffix, after that of `naming`.
+    pub stamp: Option<&'a str>,
+    pub caps: &'a [String],
+    pub provenance: Option<Vec<u8>>,
+    /// The date of every file.
+    pub date: Timestamp,
+}
+
 /// Returns the new wheel, in `folder`.
-pub fn repack(
-    wheel: &Path,
-    name: &WheelName,
-    naming: &WheelNaming,
-    caps: &[String],
-    folder: &Path,
-) -> Result<PathBuf> {
-    let new_name = renamed(name, naming);
+pub fn repack(wheel: &Path, name: &WheelName, finish: Finish, folder: &Path) -> Result<PathBuf> {
+    let stamp = WheelNaming { suffix: finish.stamp.map(str::to_owned), ..WheelNaming::default() };
+    let new_name = renamed(&renamed(name, finish.naming), &stamp);
     let prefix = format!("{}-{}", new_name.distribution, new_name.version);
     let moved =
         |path: &str| regex!(r"^[^/]+\.(dist-info|data)/").replace(path, format!("{prefix}.$1/")).into_owned();
-    let [metadata_path, record_path] =
-        ["METADATA", "RECORD"].map(|file| format!("{prefix}.dist-info/{file}"));
+    let [metadata_path, record_path, provenance_path] =
+        ["METADATA", "RECORD", PROVENANCE].map(|file| format!("{prefix}.dist-info/{file}"));
 
-    let path = folder.join(new_name.to_string());
-    let draft = store::draft(&path)?;
+    let unsorted = tempfile::tempfile_in(folder)?;
     let mut from = ZipArchive::new(BufReader::new(fs_err::File::open(wheel)?))?;
-    let mut to = ZipWriter::new(BufWriter::new(draft.as_file()));
+    let mut to = ZipWriter::new(BufWriter::new(&unsorted));
     let (mut metadata, mut record) = (String::new(), String::new());
     for index in 0..from.len() {
         let mut entry = from.by_index(index)?;
@@ -46,28 +56,40 @@ pub fn repack(
         }
     }
 
-    let metadata = rewrite_metadata(&metadata, naming.name.as_deref(), &new_name.version, caps);
-    let mut rows = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
+    let metadata = rewrite_metadata(&metadata, finish.naming.name.as_deref(), &new_name.version, finish.caps);
+    let mut written = vec![(metadata_path, metadata.into_bytes())];
+    written.extend(finish.provenance.map(|json| (provenance_path, json)));
+    written.push((record_path, rewrite_record(&record, moved, &written)?));
+    for (place, bytes) in written {
+        to.start_file(place, SimpleFileOptions::default())?;
+        to.write_all(&bytes)?;
+    }
+    to.finish()?.flush()?;
+    let path = folder.join(new_name.to_string());
+    normalize(unsorted, finish.date, &path).map(|()| path)
+}
+
+fn rewrite_record(
+    record: &str,
+    moved: impl Fn(&str) -> String,
+    written: &[(String, Vec<u8>)],
+) -> Result<Vec<u8>> {
+    let mut rows = BTreeMap::new();
     for row in
         csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record.as_bytes()).records()
     {
         let row = row?;
-        match moved(&row[0]) {
-            place if place == metadata_path => {
-                let hash = format!("sha256={}", URL_SAFE_NO_PAD.encode(Sha256::digest(&metadata)));
-                rows.write_record([place, hash, metadata.len().to_string()])?;
-            }
-            place => rows.write_record([place.as_str()].into_iter().chain(row.iter().skip(1)))?,
-        }
+        rows.insert(rank(&moved(&row[0])), [1, 2].map(|field| row.get(field).unwrap_or_default().to_owned()));
     }
-    let record = rows.into_inner().map_err(csv::IntoInnerError::into_error)?;
-    for (place, bytes) in [(metadata_path, metadata.into_bytes()), (record_path, record)] {
-        to.start_file(place, SimpleFileOptions::default().unix_permissions(0o644))?;
-        to.write_all(&bytes)?;
+    for (place, bytes) in written {
+        let hash = format!("sha256={}", URL_SAFE_NO_PAD.encode(Sha256::digest(bytes)));
+        rows.insert(rank(place), [hash, bytes.len().to_string()]);
     }
-    to.finish()?.flush()?;
-    draft.persist(&path)?;
-    Ok(path)
+    let mut text = csv::Writer::from_writer(Vec::new());
+    for ((.., place), [hash, size]) in rows {
+        text.write_record([place, hash, size])?;
+    }
+    Ok(text.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }
 
 fn renamed(name: &WheelName, naming: &WheelNaming) -> WheelName {
