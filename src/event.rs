@@ -5,6 +5,8 @@ use crate::plan::Stage;
 
 #[derive(Debug)]
 pub enum Event {
+    /// What follows is about the build of this name, which is one of several.
+    Build(String),
     /// A stage begins, and the one before it has ended well.
     Stage(Stage),
     /// What is being done now, or waited for.
@@ -19,4 +21,17 @@ pub enum Event {
 
 pub trait Reporter {
     fn report(&self, event: Event);
+}
+
+/// Tells nobody.
+impl Reporter for () {
+    fn report(&self, _: Event) {}
+}
+
+/// Hands events to another thread.
+impl Reporter for std::sync::mpsc::Sender<Event> {
+    fn report(&self, event: Event) {
+        // Nobody listens once the build has failed.
+        let _ = self.send(event);
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
@@ -61,6 +62,10 @@ impl Location {
             Self::Disk(path) => path.is_file(),
             Self::Shipped(path) => shipped_entry(path).is_ok_and(|entry| entry.as_file().is_some()),
         }
+    }
+
+    pub fn is_executable(&self) -> bool {
+        matches!(self, Self::Disk(path) if path.metadata().is_ok_and(|file| file.mode() & 0o100 != 0))
     }
 
     pub fn read(&self) -> io::Result<Vec<u8>> {

@@ -5,14 +5,16 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::location::expand_home;
 use crate::probe::machine;
 use crate::process::{Env, is_variable_name};
+use crate::remote::Remote;
+use crate::values::Megabytes;
 
-#[derive(Debug, Clone, Default, clap::Args, Deserialize)]
+#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Machine settings (also in ~/.config/tfbuild/config.toml)")]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
@@ -25,6 +27,9 @@ pub struct Settings {
     /// Compilers to run at once [default: from cores and memory]
     #[arg(long, short, env = "TFBUILD_JOBS", value_name = "N")]
     pub jobs: Option<NonZeroU32>,
+    /// The memory that all the builds of one home share, such as 48G [default: this machine's]
+    #[arg(long, env = "TFBUILD_MEMORY", value_name = "SIZE")]
+    pub memory: Option<Megabytes>,
     /// Download nothing; use what the home already holds
     #[arg(long, env = "TFBUILD_OFFLINE", value_parser = BoolishValueParser::new())]
     pub offline: bool,
@@ -38,23 +43,50 @@ pub struct Settings {
     #[arg(long, env = "TFBUILD_DISTDIR", value_name = "DIR", value_delimiter = ':')]
     pub distdir: Vec<PathBuf>,
     /// A mirror of conda-forge
-    #[arg(long, env = "TFBUILD_CONDA_CHANNEL", value_name = "URL")]
+    #[arg(long, env = "TFBUILD_CONDA_CHANNEL", hide_env_values = true, value_name = "URL")]
     pub conda_channel: Option<String>,
     /// A Debian mirror [default: the one in this machine's apt sources]
-    #[arg(long, env = "TFBUILD_DEBIAN_MIRROR", value_name = "URL")]
+    #[arg(long, env = "TFBUILD_DEBIAN_MIRROR", hide_env_values = true, value_name = "URL")]
     pub debian_mirror: Option<String>,
     /// A mirror of Bazel's releases, laid out as VERSION/FILE
-    #[arg(long, env = "TFBUILD_BAZEL_MIRROR", value_name = "URL")]
+    #[arg(long, env = "TFBUILD_BAZEL_MIRROR", hide_env_values = true, value_name = "URL")]
     pub bazel_mirror: Option<String>,
     /// A mirror of the archives that TensorFlow depends on, laid out as HOST/PATH
-    #[arg(long, env = "TFBUILD_MIRROR", value_name = "URL", value_delimiter = ',')]
+    #[arg(long, env = "TFBUILD_MIRROR", hide_env_values = true, value_name = "URL", value_delimiter = ',')]
     pub mirror: Vec<String>,
     /// What runs `container.image` [default: the first of podman, docker, apptainer and singularity]
     #[arg(long, env = "TFBUILD_CONTAINER_ENGINE", value_name = "PROGRAM")]
     pub container_engine: Option<String>,
     /// A further option for the container engine, such as --container-arg=--gpus=all
-    #[arg(long, env = "TFBUILD_CONTAINER_ARG", value_name = "OPTION", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        env = "TFBUILD_CONTAINER_ARG",
+        hide_env_values = true,
+        value_name = "OPTION",
+        allow_hyphen_values = true
+    )]
     pub container_arg: Vec<String>,
+    /// A cache that machines share: http(s):// or grpc(s)://, with USER:PASSWORD@ if it needs them
+    #[arg(long, env = "TFBUILD_REMOTE_CACHE", hide_env_values = true, value_name = "URL")]
+    pub remote_cache: Option<String>,
+    /// A service that compiles for Bazel: grpc(s)://
+    #[arg(long, env = "TFBUILD_REMOTE_EXECUTOR", hide_env_values = true, value_name = "URL")]
+    pub remote_executor: Option<String>,
+    /// A header for the remote cache and executor, such as a token
+    #[arg(long, env = "TFBUILD_REMOTE_HEADER", hide_env_values = true, value_name = "NAME=VALUE")]
+    pub remote_header: Vec<String>,
+    /// Submit each build as a Slurm job, and wait for them
+    #[arg(long, env = "TFBUILD_SLURM", value_parser = BoolishValueParser::new())]
+    pub slurm: bool,
+    /// The partition of those jobs [default: the cluster's]
+    #[arg(long, env = "TFBUILD_SLURM_PARTITION", value_name = "NAME")]
+    pub slurm_partition: Option<String>,
+    /// A further option for sbatch, such as --slurm-arg=--account=lab
+    #[arg(long, env = "TFBUILD_SLURM_ARG", value_name = "OPTION", allow_hyphen_values = true)]
+    pub slurm_arg: Vec<String>,
+    /// The tfbuild that the nodes run, if theirs is another architecture [default: this one]
+    #[arg(long, env = "TFBUILD_SLURM_PROGRAM", value_name = "FILE")]
+    pub slurm_program: Option<PathBuf>,
 }
 
 impl Settings {
@@ -86,10 +118,11 @@ impl Settings {
                 "check the path",
             ));
         }
-        Ok(Self {
+        let settings = Self {
             home: Some(home),
             work_dir: Some(absolute(work_dir)?),
             jobs: self.jobs.or(file.jobs),
+            memory: self.memory.or(file.memory),
             offline: self.offline || file.offline,
             pass_env,
             bazelrc,
@@ -100,7 +133,32 @@ impl Settings {
             mirror: [self.mirror, file.mirror].concat(),
             container_engine: self.container_engine.or(file.container_engine),
             container_arg: [self.container_arg, file.container_arg].concat(),
-        })
+            remote_cache: self.remote_cache.or(file.remote_cache),
+            remote_executor: self.remote_executor.or(file.remote_executor),
+            remote_header: [self.remote_header, file.remote_header].concat(),
+            slurm: self.slurm || file.slurm,
+            slurm_partition: self.slurm_partition.or(file.slurm_partition),
+            slurm_arg: [self.slurm_arg, file.slurm_arg].concat(),
+            slurm_program: self.slurm_program.or(file.slurm_program).map(absolute).transpose()?,
+        };
+        let paths =
+            settings.home.iter().chain(&settings.work_dir).chain(&settings.distdir).chain(&settings.bazelrc);
+        if let Some(path) =
+            paths.into_iter().find(|path| path.to_str().is_none_or(|text| text.contains(char::is_control)))
+        {
+            return Err(Error::usage(
+                format!("Bazel cannot take the path {path:?}"),
+                "use one that is UTF-8 text on a single line",
+            ));
+        }
+        Remote::of(&settings)?;
+        Ok(settings)
+    }
+
+    /// This machine, within `--memory`.
+    pub fn resources(&self) -> machine::Resources {
+        let probed = machine::Resources::probe();
+        machine::Resources { memory_mb: self.memory.map_or(probed.memory_mb, |memory| memory.0), ..probed }
     }
 
     /// Search paths that are passed on are added to the recipe's own, since tfbuild adds to them too.
@@ -119,7 +177,8 @@ impl Settings {
         self.work_dir.as_deref().expect("completed settings")
     }
 
-    /// The variables that hand these settings on to another tfbuild.
+    /// The variables that hand these settings on to the steps of a script, which take the remote ones
+    /// from whoever runs it.
     pub fn as_variables(&self) -> Vec<(&'static str, String)> {
         let text = |path: &PathBuf| path.display().to_string();
         let joined = |items: Vec<String>, separator| (!items.is_empty()).then(|| items.join(separator));

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tfbuild::error::Result;
+use tfbuild::pipeline::Options;
 use tfbuild::plan::Stage;
 use tfbuild::recipe::Recipe;
 use tfbuild::settings::Settings;
+use tfbuild::values::Invalid;
 
 /// From a TOML recipe to a verified TensorFlow wheel.
 #[derive(Debug, Parser)]
@@ -24,7 +26,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Build a recipe's wheel, and print its path
+    /// Build a recipe's wheels, and print their paths
     Build(Build),
     /// Show every step of a build, on any host and with no network
     Plan(Plan),
@@ -40,6 +42,8 @@ pub enum Command {
     Inspect(super::inspect::Args),
     /// Install a wheel in a fresh environment, and make it compute and train
     Test(super::test::Args),
+    /// Build again from a build record, and say whether the wheel is identical
+    Rebuild(super::rebuild::Args),
     /// List the recipes that come with tfbuild, or print one
     Recipes {
         /// The recipe to print
@@ -48,6 +52,9 @@ pub enum Command {
     /// Do one of tfbuild's own tasks; `plan --script` calls this
     #[command(hide = true)]
     Step(Step),
+    /// Do the build that another tfbuild has ordered; containers and Slurm jobs call this
+    #[command(hide = true, name = tfbuild::pipeline::order::COMMAND)]
+    Fulfil { folder: PathBuf },
     /// Install packages from conda-forge into the home, and print their prefix; `.ci` calls this
     #[command(hide = true)]
     CondaEnv {
@@ -62,15 +69,49 @@ pub enum Command {
 pub struct RecipeArgs {
     /// A TOML file, or the name of a shipped recipe
     pub recipe: String,
-    /// Override a key of the recipe, such as target.python=3.10
-    #[arg(long = "set", value_name = "KEY=VALUE")]
-    pub assignments: Vec<String>,
+    #[command(flatten)]
+    pub choice: Choice,
 }
 
 impl RecipeArgs {
-    pub fn load(&self) -> Result<Recipe> {
-        Recipe::load(&self.recipe, &self.assignments, &std::env::current_dir()?)
+    pub fn load(&self) -> Result<Vec<Recipe>> {
+        self.choice.load(std::slice::from_ref(&self.recipe))
     }
+}
+
+#[derive(Debug, Args)]
+pub struct Choice {
+    /// Override a key of the recipe, such as target.python=3.10
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub assignments: Vec<String>,
+    /// Take only this cell of the matrix, by the name that `check` prints
+    #[arg(long = "cell", value_name = "NAME")]
+    pub cells: Vec<String>,
+}
+
+impl Choice {
+    /// The chosen cells of these recipes.
+    pub fn load(&self, recipes: &[String]) -> Result<Vec<Recipe>> {
+        let folder = std::env::current_dir()?;
+        let all = recipes.iter().map(|name| Recipe::load_cells(name, &self.assignments, &folder));
+        self.among(all.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    pub fn among(&self, mut all: Vec<Recipe>) -> Result<Vec<Recipe>> {
+        let names = || all.iter().map(|cell| cell.name.as_str());
+        if let Some(unknown) = self.cells.iter().find(|wanted| !names().any(|name| name == *wanted)) {
+            return Err(Invalid::unknown("cell", unknown, names()).into());
+        }
+        all.retain(|cell| self.cells.is_empty() || self.cells.contains(&cell.name));
+        Ok(all)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Timeout {
+    /// End each build after this long, such as 90m or 6h
+    #[arg(long, env = "TFBUILD_TIMEOUT", value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Debug, Args)]
@@ -92,15 +133,20 @@ pub struct Goal {
     pub force: bool,
 }
 
+impl Goal {
+    pub fn options(&self) -> Result<Options> {
+        Ok(Options { until: self.until, force: self.force, ..Options::new(&self.out)? })
+    }
+}
+
 #[derive(Debug, Args)]
 pub struct Build {
     #[command(flatten)]
     pub recipe: RecipeArgs,
     #[command(flatten)]
     pub goal: Goal,
-    /// End the build after this long, such as 90m or 6h
-    #[arg(long, env = "TFBUILD_TIMEOUT", value_name = "TIME", value_parser = duration)]
-    pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub limit: Timeout,
     /// Print one JSON object instead of the wheel's path
     #[arg(long)]
     pub json: bool,

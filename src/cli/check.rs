@@ -2,6 +2,7 @@ use serde_json::json;
 use tfbuild::error::Result;
 use tfbuild::finding::{Finding, Level};
 use tfbuild::pipeline::Builder;
+use tfbuild::recipe::Recipe;
 
 use super::args::RecipeArgs;
 use super::output;
@@ -16,29 +17,44 @@ pub struct Args {
 }
 
 pub fn run(arguments: Args) -> Result<u8> {
-    let recipe = arguments.recipe.load()?;
-    report(&recipe.name, &Builder::unknown().resolve(&recipe, None).notes.findings, arguments.json)
+    let cells = arguments.recipe.load()?;
+    let judge = |cell: &Recipe| (cell.name.clone(), Builder::unknown().resolve(cell, None).notes.findings);
+    report(&cells.iter().map(judge).collect::<Vec<_>>(), arguments.json)
 }
 
-/// Prints findings as a command's result, and returns the exit status.
-pub fn report(subject: &str, findings: &[Finding], as_json: bool) -> Result<u8> {
-    let count = |level| findings.iter().filter(|finding| finding.level == level).count();
+/// Prints the findings of each subject as a command's result, and returns the exit status.
+pub fn report(subjects: &[(String, Vec<Finding>)], as_json: bool) -> Result<u8> {
+    let all =
+        || subjects.iter().flat_map(|(name, findings)| findings.iter().map(move |finding| (name, finding)));
     if as_json {
-        output::json(&json!({ "findings": findings }))?;
-    } else {
-        let text: String = findings.iter().map(|finding| output::finding(finding) + "\n").collect();
-        // They are coloured for stderr, which may be a terminal when stdout is not.
-        output::data(&if console::colors_enabled() {
-            text
-        } else {
-            console::strip_ansi_codes(&text).into_owned()
-        })?;
-        let [errors, warnings] = [Level::Error, Level::Warning].map(|level| match count(level) {
-            0 => format!("no {level}s"),
-            1 => format!("1 {level}"),
-            many => format!("{many} {level}s"),
+        let findings = all().map(|(name, finding)| {
+            let mut fields = json!(finding);
+            if subjects.len() > 1 {
+                fields["cell"] = json!(name);
+            }
+            fields
         });
-        output::status(&format!("{subject}: {errors}, {warnings}"));
+        output::json(&json!({ "findings": findings.collect::<Vec<_>>() }))?;
+    } else {
+        subjects.iter().try_for_each(|(name, findings)| print(name, findings))?;
     }
-    Ok(if count(Level::Error) > 0 { output::REFUSED } else { 0 })
+    Ok(if all().any(|(_, finding)| finding.is_error()) { output::REFUSED } else { 0 })
+}
+
+fn print(subject: &str, findings: &[Finding]) -> Result<()> {
+    let text: String = findings.iter().map(|finding| output::finding(finding) + "\n").collect();
+    // They are coloured for stderr, which may be a terminal when stdout is not.
+    output::data(&if console::colors_enabled() {
+        text
+    } else {
+        console::strip_ansi_codes(&text).into_owned()
+    })?;
+    let count = |level| findings.iter().filter(|finding| finding.level == level).count();
+    let [errors, warnings] = [Level::Error, Level::Warning].map(|level| match count(level) {
+        0 => format!("no {level}s"),
+        1 => format!("1 {level}"),
+        many => format!("{many} {level}s"),
+    });
+    output::status(&format!("{subject}: {errors}, {warnings}"));
+    Ok(())
 }

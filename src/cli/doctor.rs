@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tfbuild::doctor::{examine, inventory};
 use tfbuild::error::Result;
@@ -29,31 +29,43 @@ pub struct Args {
 
 pub fn run(arguments: Args) -> Result<u8> {
     let folder = std::env::current_dir()?;
-    let recipe =
-        arguments.recipe.map(|name| Recipe::load(&name, &arguments.assignments, &folder)).transpose()?;
-    let (settings, out) = (arguments.settings.completed()?, &arguments.out);
-    let mut findings = match &recipe {
-        None => examine(None, &settings, out),
+    let cells = arguments
+        .recipe
+        .map(|name| Recipe::load_cells(&name, &arguments.assignments, &folder))
+        .transpose()?;
+    let (settings, inventory) = (arguments.settings.completed()?, inventory());
+    let judge = |recipe: Option<&Recipe>| {
+        let mut findings = [findings(recipe, &settings, &arguments.out), inventory.clone()].concat();
+        findings.sort_by_key(|finding| finding.level);
+        (
+            recipe.map_or("this machine".to_owned(), |recipe| format!("{} on this machine", recipe.name)),
+            findings,
+        )
+    };
+    let subjects =
+        cells.map_or_else(|| vec![judge(None)], |cells| cells.iter().map(Some).map(judge).collect());
+    report(&subjects, arguments.json)
+}
+
+fn findings(recipe: Option<&Recipe>, settings: &Settings, out: &Path) -> Vec<Finding> {
+    match recipe {
+        None => examine(None, settings, out),
         // The tools that count are the image's, and `build` examines them once it is inside.
-        Some(recipe) if image_to_enter(recipe).is_some() => {
+        Some(recipe) if image_to_enter(recipe.image.as_deref()).is_some() => {
             let unseen = Finding::note(
                 "container",
                 "the build runs in a container, whose tools are examined when it starts",
             );
             let of_the_recipe = Builder::unknown().resolve(recipe, None).notes.findings;
-            [of_the_recipe, examine(None, &settings, out), vec![unseen]].concat()
+            [of_the_recipe, examine(None, settings, out), vec![unseen]].concat()
         }
         Some(recipe) => {
             let builder = Builder::probe(recipe, None, &settings.home());
-            let (build, obstacles) = (builder.resolve(recipe, None), builder.obstacles(recipe));
+            let build = builder.resolve(recipe, None);
+            let obstacles = builder.obstacles(&build);
             // A machine that cannot be the builder has no need of the recipe's tools.
-            let here = examine(Some(&build).filter(|_| obstacles.is_empty()), &settings, out);
+            let here = examine(Some(&build).filter(|_| obstacles.is_empty()), settings, out);
             [obstacles, build.notes.findings, here].concat()
         }
-    };
-    findings.extend(inventory());
-    findings.sort_by_key(|finding| finding.level);
-    let subject =
-        recipe.map_or("this machine".to_owned(), |recipe| format!("{} on this machine", recipe.name));
-    report(&subject, &findings, arguments.json)
+    }
 }

@@ -10,7 +10,9 @@ mod inspect;
 pub mod output;
 mod plan;
 mod progress;
+mod rebuild;
 mod steps;
+mod summary;
 mod test;
 
 use tfbuild::error::Result;
@@ -32,6 +34,8 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
+        Command::Rebuild(arguments) => rebuild::run(arguments),
+        Command::Fulfil { folder } => steps::fulfil(&folder),
         Command::Step(arguments) => steps::step(arguments),
         Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),
     }

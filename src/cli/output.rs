@@ -8,6 +8,7 @@ use serde::Serialize;
 use tfbuild::error::{Error, Result};
 use tfbuild::finding::{Finding, Level};
 use tfbuild::recipe::RecipeError;
+use tfbuild::secrets::masked;
 
 /// The exit status after a finding of level `error`.
 pub const REFUSED: u8 = 3;
@@ -26,7 +27,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 /// A build must outlive its terminal, so a failure to print is ignored.
 pub fn status(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    let _ = writeln!(std::io::stderr(), "{}", masked(line));
 }
 
 pub fn finding(finding: &Finding) -> String {
@@ -40,11 +41,12 @@ pub fn error(error: &Error) {
         Error::Refused(findings) => findings.iter().for_each(|each| status(&finding(each))),
         _ => {}
     }
-    status(&format!(
-        "{}: {error}{}",
-        colored(Level::Error, "error".to_owned()),
-        help_line(error.help().unwrap_or_default())
-    ));
+    failure(&error.to_string(), error.help());
+}
+
+pub fn failure(message: &str, help: Option<&str>) {
+    let label = colored(Level::Error, "error".to_owned());
+    status(&format!("{label}: {message}{}", help_line(help.unwrap_or_default())));
 }
 
 fn help_line(help: &str) -> String {

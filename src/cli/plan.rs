@@ -1,21 +1,41 @@
-use serde_json::json;
-use tfbuild::error::Result;
+use serde_json::{Value, json};
+use tfbuild::error::{Error, Result};
 use tfbuild::finding::{Finding, Level};
-use tfbuild::pipeline::{Builder, container, placement};
+use tfbuild::pipeline::{Builder, Goal, container, placement};
 use tfbuild::plan::render::Rendering;
+use tfbuild::settings::Settings;
+use tfbuild::store::WorkDir;
 
 use super::{args, output};
 
 pub fn plan(arguments: args::Plan) -> Result<u8> {
-    let mut recipe = arguments.recipe.load()?;
-    let settings = arguments.settings.completed()?;
-    settings.pass_search_paths(&mut recipe.env);
-    let image = container::image_to_enter(&recipe);
+    let (cells, settings) = (arguments.recipe.load()?, arguments.settings.clone().completed()?);
+    if arguments.script && cells.len() > 1 {
+        return Err(Error::usage(
+            format!("a script does one build, and this matrix has {}", cells.len()),
+            format!("choose one, as with `--cell {}`", cells[0].name),
+        ));
+    }
+    let (mut builds, mut status) = (Vec::new(), 0);
+    for cell in cells {
+        let goal = Goal::new(cell, arguments.goal.options()?, &settings);
+        status = status.max(show(&goal, &settings, &arguments, &mut builds)?);
+    }
+    if arguments.json {
+        output::json(&json!({ "builds": builds }))?;
+    }
+    Ok(status)
+}
+
+/// Prints one plan, or adds it to `builds` for the JSON.
+fn show(goal: &Goal, settings: &Settings, arguments: &args::Plan, builds: &mut Vec<Value>) -> Result<u8> {
+    let Goal { recipe, options } = goal;
+    let image = container::image_to_enter(recipe.image.as_deref());
     let anywhere = Builder::unknown();
     let here =
-        if image.is_some() { Builder::unknown() } else { Builder::probe(&recipe, None, &settings.home()) };
-    let of_the_recipe = anywhere.resolve(&recipe, None).notes.findings;
-    let mut build = here.resolve(&recipe, None);
+        if image.is_some() { Builder::unknown() } else { Builder::probe(recipe, None, &settings.home()) };
+    let of_the_recipe = anywhere.resolve(recipe, None).notes.findings;
+    let mut build = here.resolve(recipe, None);
     build.notes.assumptions.extend(image.map(|image| format!("Every step runs inside {image}.")));
     // A plan may be for another machine, so what this one lacks does not refuse it.
     for finding in build
@@ -28,24 +48,21 @@ pub fn plan(arguments: args::Plan) -> Result<u8> {
         finding.message = format!("on this machine, {}", finding.message);
     }
 
-    let at = placement(&build, &settings, &std::path::absolute(&arguments.goal.out)?);
+    let work = WorkDir::for_recipe(settings.work_root(), &recipe.family);
+    let at = placement(recipe.package, &build.tools.bazel.version, work, settings, options)?;
     let mut plan = tfbuild::plan::plan(&build, &at);
-    plan.steps.retain(|step| step.stage <= arguments.goal.until);
+    plan.steps.retain(|step| step.stage <= options.until);
     let variables = settings.as_variables().into_iter().map(|(name, value)| (name.to_owned(), value));
     let rendering = Rendering { build: &build, plan: &plan, at: &at, settings: variables.collect() };
-    let is_refused = !arguments.goal.force && build.notes.findings.iter().any(Finding::is_error);
+    let is_refused = !options.force && build.notes.findings.iter().any(Finding::is_error);
     if arguments.json {
-        output::json(&json!({ "builds": [rendering.json()] }))?;
+        builds.push(rendering.json());
     } else if !arguments.script {
         output::data(&rendering.text())?;
     } else if !is_refused {
         output::data(&rendering.script(&std::env::current_exe()?))?;
     }
-    build
-        .notes
-        .findings
-        .iter()
-        .filter(|finding| finding.level != Level::Fixed)
-        .for_each(|finding| output::status(&output::finding(finding)));
+    let shown = build.notes.findings.iter().filter(|finding| finding.level != Level::Fixed);
+    shown.for_each(|finding| output::status(&output::finding(finding)));
     Ok(if is_refused { output::REFUSED } else { 0 })
 }

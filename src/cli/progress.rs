@@ -16,6 +16,8 @@ const PLAIN_INTERVAL: Duration = Duration::from_secs(30);
 pub struct Progress {
     bar: ProgressBar,
     current: RefCell<Option<Current>>,
+    /// Printed before the next line, so that a build with nothing to say takes no room.
+    heading: RefCell<Option<String>>,
 }
 
 struct Current {
@@ -35,7 +37,11 @@ impl Progress {
     }
 
     fn drawn_to(target: ProgressDrawTarget) -> Self {
-        Self { bar: ProgressBar::with_draw_target(None, target), current: RefCell::default() }
+        Self {
+            bar: ProgressBar::with_draw_target(None, target),
+            current: RefCell::default(),
+            heading: RefCell::default(),
+        }
     }
 
     /// Takes the bar away; `well` says whether the last stage ended well.
@@ -43,11 +49,13 @@ impl Progress {
         if well {
             self.end_stage();
         }
+        self.current.take();
         self.bar.finish_and_clear();
     }
 
     fn line(&self, text: &str) {
-        self.bar.suspend(|| output::status(text));
+        let lines = self.heading.take().map(|name| format!("== {name}")).into_iter().chain([text.to_owned()]);
+        self.bar.suspend(|| lines.for_each(|line| output::status(&line)));
     }
 
     fn end_stage(&self) {
@@ -123,6 +131,7 @@ impl Pace {
 impl Reporter for Progress {
     fn report(&self, event: Event) {
         match event {
+            Event::Build(name) => *self.heading.borrow_mut() = Some(name),
             Event::Stage(stage) => self.begin_stage(stage),
             Event::Actions { done, total } => self.count(done, total),
             Event::Finding(finding) => self.line(&output::finding(&finding)),

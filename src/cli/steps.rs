@@ -1,8 +1,9 @@
 //! The hidden commands that do a single piece of a build.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tfbuild::error::Result;
+use tfbuild::pipeline::{Status, exit_status, order};
 use tfbuild::plan::{Action, Task};
 use tfbuild::process::{Log, signals};
 use tfbuild::settings::Settings;
@@ -20,6 +21,15 @@ pub fn step(arguments: args::Step) -> Result<u8> {
         stages::perform(&Action::Task(task), context, &mut results)?;
         Ok(results.wheel)
     })
+}
+
+/// The tfbuild that gave the order tells how it ended.
+pub fn fulfil(folder: &Path) -> Result<u8> {
+    signals::catch()?;
+    let progress = Progress::new();
+    let outcome = order::fulfil(folder, &progress)?;
+    progress.finish(outcome.status == Status::Built);
+    Ok(exit_status([&outcome]))
 }
 
 pub fn conda_env(specs: Vec<String>, settings: Settings) -> Result<u8> {

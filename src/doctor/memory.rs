@@ -10,7 +10,9 @@ use crate::settings::Settings;
 
 pub fn examine(build: Option<&Build>, settings: &Settings) -> Vec<Finding> {
     let package = build.map_or(Package::full(), |build| build.recipe.package);
-    Vec::from_iter(judge(Resources::probe(), settings.jobs.map(|jobs| jobs.get().into()), package))
+    // An executor's jobs take no memory here.
+    let jobs = settings.jobs.filter(|_| settings.remote_executor.is_none());
+    Vec::from_iter(judge(settings.resources(), jobs.map(|jobs| jobs.get().into()), package))
 }
 
 /// Without `jobs`, tfbuild starts only as many as fit.

@@ -20,6 +20,9 @@ pub enum Feature {
     NoSystemRc,
     StartTimeout,
     BuildEvents,
+    RemoteCache,
+    DiskCacheBesideRemote,
+    DownloadAllOutputs,
 }
 
 #[derive(Deserialize)]

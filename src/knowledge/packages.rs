@@ -15,6 +15,14 @@ pub struct Package {
     /// Whether the build runs Python and its own output. If not, it can be cross-compiled, and no
     /// action depends on where Python is.
     pub runs_own_code: bool,
+    /// What a scheduler is asked for, unless the user says.
+    pub hours: u64,
+    /// Options for Bazel's server.
+    #[serde(default)]
+    pub startup: Vec<String>,
+    /// Flags that the package's script does not pass by itself.
+    #[serde(default)]
+    pub flags: Vec<String>,
     pub targets: Vec<WheelTarget>,
 }
 

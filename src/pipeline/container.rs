@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::Status;
+use super::job::Job;
+use super::order::{self, Order};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::probe::tools::which;
-use crate::process::{self, Command};
-use crate::recipe::Recipe;
+use crate::process::{self, Command, signals};
 use crate::settings::Settings;
 
 /// Set for the tfbuild inside, so that it builds rather than starting another container.
@@ -17,30 +19,32 @@ const PROGRAM: &str = "/tmp/tfbuild";
 const CERTIFICATES: [&str; 5] =
     ["SSL_CERT_FILE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"];
 
-/// The image that the recipe asks for, unless this is running in it already.
-pub fn image_to_enter(recipe: &Recipe) -> Option<&str> {
-    recipe.image.as_deref().filter(|_| std::env::var_os(INSIDE).is_none())
+/// The image that a build asks for, unless this is running in it already.
+pub fn image_to_enter(image: Option<&str>) -> Option<&str> {
+    image.filter(|_| std::env::var_os(INSIDE).is_none())
 }
 
-/// Runs `tfbuild ARGUMENTS` in `image`, with our standard streams, and returns its exit status.
-pub fn run(
-    image: &str,
-    recipe: &Recipe,
-    arguments: &[String],
-    settings: &Settings,
-    out: &Path,
-) -> Result<u8> {
-    settings.home().open()?;
-    let command = command(&engine(image, settings)?, image, recipe, settings, out)?.args(arguments);
+/// Has `order` done in `image`, with our standard streams. `reads` are the paths that it must see.
+pub(crate) fn run(image: &str, reads: Vec<PathBuf>, mut order: Order, job: &mut Job) -> Result<Status> {
+    // The tfbuild inside keeps the time, and can say what was running.
+    signals::limit_time(None);
+    let engine = engine(image, &order.settings)?;
+    order.settings.work_dir = Some(of_image(order.settings.work_root(), image));
+    let placed = order.place()?;
+    let command = command(&engine, image, reads, &order)?.arg(order::COMMAND).arg(placed.folder());
     let status = process::run_attached(&command)?;
-    // These are tfbuild's own statuses; a loader that cannot start it ends with 1 too, and says why.
-    match status.code() {
-        Some(code @ (0..=3 | 129..=143)) => Ok(code as u8),
-        _ => Err(Error::failed(
+    job.outcome = placed.outcome().ok_or_else(|| {
+        Error::failed(
             format!("{} could not run tfbuild in {image} ({status})", command.program_name()),
             "check the image's name; an old image needs the portable tfbuild binary, and the engine may need --container-arg",
-        )),
-    }
+        )
+    })?;
+    Ok(job.outcome.status)
+}
+
+/// Tools are chosen for the image's C library, so each image has its own. The caches are shared.
+fn of_image(root: &Path, image: &str) -> PathBuf {
+    root.join("containers").join(digest::short(&image))
 }
 
 fn engine(image: &str, settings: &Settings) -> Result<PathBuf> {
@@ -63,22 +67,24 @@ fn engine(image: &str, settings: &Settings) -> Result<PathBuf> {
     })
 }
 
-fn command(engine: &Path, image: &str, recipe: &Recipe, settings: &Settings, out: &Path) -> Result<Command> {
+fn command(engine: &Path, image: &str, reads: Vec<PathBuf>, order: &Order) -> Result<Command> {
+    let (settings, options) = (&order.settings, &order.options);
     let (home, here) = (settings.home(), std::env::current_dir()?);
-    // Tools are chosen for the image's C library, so each image has its own. The caches are shared.
-    let own = |root: &Path| root.join("containers").join(digest::short(&image));
-    let (tools, work) = (own(home.root()).join("tools"), own(settings.work_root()));
-    for folder in [&tools, &work, &home.tools(), out] {
+    let (tools, pinned) =
+        (of_image(home.root(), image).join("tools"), of_image(home.root(), image).join("pinned"));
+    let rejected = Some(options.rejected.clone()).filter(|folder| !folder.starts_with(&options.out));
+    let folders = [home.root(), settings.work_root(), &options.out, &here].map(Path::to_owned);
+    let writable: BTreeSet<_> = folders.into_iter().chain(rejected).collect();
+    for folder in writable.iter().chain([&tools, &pinned, &home.tools(), &home.pinned_tools()]) {
         fs_err::create_dir_all(folder)?;
     }
     let certificates = CERTIFICATES.iter().filter_map(std::env::var_os).map(PathBuf::from);
-    let read = recipe
-        .local_paths()
+    let read = reads
         .into_iter()
         .chain(certificates)
         .chain(settings.distdir.clone())
-        .chain(settings.bazelrc.clone());
-    let writable = BTreeSet::from([home.root().to_owned(), work.clone(), out.to_owned(), here.clone()]);
+        .chain(settings.bazelrc.clone())
+        .chain(options.published.iter().map(|wheel| wheel.with_file_name("")));
     let read: BTreeSet<_> = read
         .filter(|path| path.exists() && !writable.iter().any(|folder| path.starts_with(folder)))
         .collect();
@@ -87,19 +93,14 @@ fn command(engine: &Path, image: &str, recipe: &Recipe, settings: &Settings, out
         .chain(writable.iter().map(|path| bind(path, path, "rw")))
         .chain([
             bind(&tools, &home.tools(), "rw"),
+            bind(&pinned, &home.pinned_tools(), "rw"),
             bind(&std::env::current_exe()?, Path::new(PROGRAM), "ro"),
         ]);
 
-    let mut variables = settings.as_variables();
-    variables.extend([("TFBUILD_WORK_DIR", work.display().to_string()), (INSIDE, "1".to_owned())]);
-    let passed = [Command::network_variables(), settings.pass_env.clone()]
-        .concat()
-        .into_iter()
-        .filter_map(|name| Some((std::env::var(&name).ok()?, name)));
-    let variables: Vec<_> = passed
-        .map(|(value, name)| (name, value))
-        .chain(variables.into_iter().map(|(name, value)| (name.to_owned(), value)))
-        .collect();
+    let passed = [Command::network_variables(), settings.pass_env.clone()].concat().into_iter();
+    let mut variables: Vec<_> =
+        passed.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect();
+    variables.push((INSIDE.to_owned(), "1".to_owned()));
 
     // Values travel in the engine's environment, where other users cannot read them.
     let mut command = Command::default().arg(engine);

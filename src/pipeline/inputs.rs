@@ -1,84 +1,190 @@
 //! Collects everything that decides a wheel. Its hash is what `unchanged` compares.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+
+use serde_json::{Value, json};
 
 use crate::digest;
 use crate::error::Result;
-use crate::plan::{self, Action, Placement, Plan, Task};
+use crate::location::Location;
+use crate::plan::{self, Action, Placement, Step, Task};
+use crate::process::Env;
+use crate::recipe::Source;
 use crate::resolve::Build;
-use crate::secrets::masked;
+use crate::secrets::{edit_strings, mask_json, masked};
+use crate::settings::Settings;
 use crate::stages::{Context, source, toolchain};
-use crate::store::record::{Contents, Inputs, RecordedStep};
+use crate::store::record::{Contents, FORMAT_VERSION, Inputs, Tool};
+use crate::values::regex;
+
+/// The role of the user's rc file, which is kept as a hash since it may hold credentials.
+const BAZELRC: &str = "bazelrc.sha256";
 
 /// `None` while a tool has yet to be installed. Gets every source into the mirror.
-pub fn gather(build: &Build, plan: &Plan, context: &Context) -> Result<Option<Inputs>> {
+/// `known` has the tools that need no second look.
+pub fn gather(
+    build: &Build,
+    context: &Context,
+    known: &mut HashMap<String, Option<Tool>>,
+) -> Result<Option<Inputs>> {
     let recipe = build.recipe;
-    let mut repository_commits = BTreeMap::new();
-    for (name, repository) in &recipe.bazel.repositories {
-        if let Some(from) = &repository.source {
-            repository_commits.insert(name.clone(), source::acquire(from, context)?.id.to_string());
-        }
-    }
-    for (name, from) in &recipe.beside {
-        repository_commits.insert(format!("../{name}"), source::acquire(from, context)?.id.to_string());
-    }
-    let tools =
-        plan.tools().map(|tool| toolchain::describe(tool, context)).collect::<Result<Option<Vec<_>>>>()?;
-    let Some(tools) = tools else { return Ok(None) };
-    let hashed = |name: &String| {
-        (name.clone(), digest::of_bytes(std::env::var_os(name).unwrap_or_default().as_encoded_bytes()))
-    };
-    Ok(Some(Inputs {
+    let mut steps = plan::plan(build, &Placement::symbolic()).steps;
+    let Some(tools) = describe_tools(&steps, context, known)? else { return Ok(None) };
+    let commit = source::acquire(&recipe.source, context)?;
+    let others =
+        recipe.other_sources().map(|(name, from)| Ok((name, source::acquire(from, context)?.id.to_string())));
+    let files = detach(&mut steps)?;
+    let mut steps = json!(steps);
+    mask_json(&mut steps);
+
+    let mut shown = json!(recipe.env);
+    mask_json(&mut shown);
+    let secret = recipe.env.iter().filter(|(name, value)| shown[name.as_str()] != **value);
+    let mut inputs = Inputs {
         recipe: build.describe(),
         variant: build.variant(),
-        commit: source::acquire(&recipe.source, context)?.id.to_string(),
-        repository_commits,
-        files: files(build, context)?,
-        passed_env: context.settings.pass_env.iter().map(hashed).collect(),
+        commit: commit.id.to_string(),
+        tag: commit.name,
+        repository_commits: others.collect::<Result<_>>()?,
+        executable: files
+            .iter()
+            .filter(|(_, file)| file.is_executable())
+            .map(|(role, _)| role.clone())
+            .collect(),
+        files: files.into_iter().map(|(role, file)| Ok((role, contents(&file)?))).collect::<Result<_>>()?,
+        passed_env: secret.map(|(name, value)| (name.clone(), digest::of_bytes(value))).collect(),
         tools,
-        steps: steps(build),
-    }))
+        steps,
+    };
+    add_settings(&mut inputs, context.settings)?;
+    Ok(Some(inputs))
 }
 
-fn files(build: &Build, context: &Context) -> Result<BTreeMap<String, Contents>> {
-    let patches = build.patches.iter().enumerate().map(|(index, patch)| {
-        (format!("patches/{index:02}-{}", patch.name), Contents::Text(patch.text.clone()))
-    });
-    let mut files: BTreeMap<_, _> = patches.collect();
-    for (name, overlay) in
-        build.recipe.bazel.repositories.iter().filter_map(|(name, each)| Some((name, each.overlay.as_ref()?)))
-    {
-        for (path, file) in overlay.files()? {
-            files.insert(format!("overlays/{name}/{}", path.display()), file.read()?.into());
+pub fn describe_tools(
+    steps: &[Step],
+    context: &Context,
+    known: &mut HashMap<String, Option<Tool>>,
+) -> Result<Option<Vec<Tool>>> {
+    let describe = |tool| {
+        let question = format!("{tool:?}");
+        if !known.contains_key(&question) {
+            known.insert(question.clone(), toolchain::describe(tool, context)?);
         }
+        Ok(known[&question].clone())
+    };
+    plan::tools(steps).map(describe).collect()
+}
+
+/// Adds those of the machine's settings that can change a wheel.
+pub fn add_settings(inputs: &mut Inputs, settings: &Settings) -> Result<()> {
+    let value = |name| std::env::var_os(name).unwrap_or_default();
+    let hashed =
+        |name: &String| (name.clone(), digest::of_bytes(OsString::into_encoded_bytes(value(name.clone()))));
+    inputs.passed_env.extend(settings.pass_env.iter().map(hashed).collect::<Env>());
+    inputs.files.remove(BAZELRC);
+    if let Some(bazelrc) = &settings.bazelrc {
+        inputs.files.insert(BAZELRC.to_owned(), Contents::Text(digest::of_file(bazelrc)?));
     }
-    if let Some(script) = &build.recipe.test.script {
-        files.insert("test.script".to_owned(), script.read()?.into());
-    }
-    // The user's rc file may hold a remote cache's credentials.
-    if let Some(bazelrc) = &context.settings.bazelrc {
-        files.insert("bazelrc.sha256".to_owned(), Contents::Text(digest::of_file(bazelrc)?));
+    Ok(())
+}
+
+pub fn replaced_repositories(steps: &[Step]) -> impl Iterator<Item = &Source> {
+    steps.iter().filter_map(|step| match &step.action {
+        Action::Task(Task::Repository { with, .. }) => with.source.as_ref(),
+        _ => None,
+    })
+}
+
+/// Frees `steps` from this machine, and from wherever the recipe's files lie. Returns those, by their role.
+fn detach(steps: &mut [Step]) -> Result<BTreeMap<String, Location>> {
+    let mut files = BTreeMap::new();
+    let recorded = |role: &str| Location::Disk(Placement::symbolic().work.recorded_files().join(role));
+    for step in steps {
+        match &mut step.action {
+            Action::Task(Task::Patch { patch, .. }) => {
+                let role = format!(
+                    "patches/{:02}/{}",
+                    files.len(),
+                    patch.path().file_name().unwrap_or_default().display()
+                );
+                files.insert(role.clone(), std::mem::replace(patch, recorded(&role)));
+            }
+            Action::Task(Task::Repository { name, with }) => {
+                let role = format!("overlays/{name}");
+                let inside =
+                    with.overlay.take().map(|folder| folder.files()).transpose()?.unwrap_or_default();
+                with.overlay = (!inside.is_empty()).then(|| recorded(&role));
+                files.extend(
+                    inside.into_iter().map(|(path, file)| (format!("{role}/{}", path.display()), file)),
+                );
+            }
+            Action::Task(Task::Verify(verification)) => {
+                if let Some(script) = &mut verification.script {
+                    files
+                        .insert("test.script".to_owned(), std::mem::replace(script, recorded("test.script")));
+                }
+            }
+            Action::Task(Task::Bazelrc(rc)) => rc.machine.clear(),
+            _ => {}
+        }
     }
     Ok(files)
 }
 
-/// The commands and Bazel's rc file. The other tasks follow from the rest of the inputs.
-fn steps(build: &Build) -> Vec<RecordedStep> {
-    let steps = plan::plan(build, &Placement::symbolic()).steps.into_iter();
-    steps
-        .filter_map(|step| {
-            let (argv, env) = match step.action {
-                Action::Run(command) | Action::Configure(command) | Action::Bazel { command, .. } => {
-                    (command.argv, command.env)
-                }
-                Action::Task(task @ Task::Bazelrc { .. }) => (task.to_arguments(), BTreeMap::new()),
-                Action::Task(_) => return None,
-            };
-            Some(RecordedStep {
-                stage: step.stage.to_string(),
-                argv: argv.iter().map(|argument| masked(argument)).collect(),
-                env: env.into_iter().map(|(name, value)| (name, masked(&value))).collect(),
-            })
-        })
-        .collect()
+fn contents(file: &Location) -> Result<Contents> {
+    Ok(match file.read()?.into() {
+        Contents::Text(text) => Contents::Text(masked(&text)),
+        binary => binary,
+    })
+}
+
+/// The inputs as they travel inside the wheel: with no hash of a secret, and no path of the builder's own.
+pub fn provenance(inputs: &Inputs) -> Result<Vec<u8>> {
+    let mut inputs = inputs.clone();
+    inputs.files.remove(BAZELRC);
+    inputs.passed_env.values_mut().for_each(String::clear);
+    for part in [&mut inputs.recipe, &mut inputs.steps] {
+        edit_strings(part, &|_, text| without_local_paths(text));
+    }
+    let document: Value = json!({ "format_version": FORMAT_VERSION, "inputs": inputs });
+    Ok(serde_json::to_vec_pretty(&document)?)
+}
+
+/// A system's folders are the same everywhere, and say which compiler and CUDA were used.
+fn without_local_paths(text: &str) -> String {
+    let hide =
+        |found: &regex::Captures| match regex!(r"^/(usr|bin|lib\w*|opt|dev|proc)\b").is_match(&found[2]) {
+            true => found[0].to_owned(),
+            false => format!("{}{{local}}", &found[1]),
+        };
+    // Where the text is one path or a list of them, a space is part of a name.
+    let path = if regex!(r"^/[^/]").is_match(text) {
+        regex!(r"(^|[:,])(/[^/:,][^:,]*)")
+    } else {
+        regex!(r#"([=:,\s"]|(?:^|[=\s"])-[A-Za-z]+)(/[^/:,\s"][^:,\s"]*)"#)
+    };
+    path.replace_all(text, hide).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_builder_s_own_paths_are_hidden() {
+        for (text, expected) in [
+            ("/home/me/my builds/tf", "{local}"),
+            ("/usr/lib64:/home/me/lib:{work}/stubs", "/usr/lib64:{local}:{work}/stubs"),
+            ("build --copt=-I/scratch/me/include --config=x", "build --copt=-I{local} --config=x"),
+            ("PATH={work}/tools/bin:/home/me/bin:/bin", "PATH={work}/tools/bin:{local}:/bin"),
+        ] {
+            assert_eq!(without_local_paths(text), expected);
+        }
+        for kept in
+            ["//tensorflow:wheel", "https://host/a/b", "bazel-bin/a/b", "--top=@a//b:c", "/usr/bin/gcc"]
+        {
+            assert_eq!(without_local_paths(kept), kept);
+        }
+    }
 }

@@ -1,18 +1,22 @@
 //! Joins the pure planner to this machine.
 
-use std::path::Path;
+use std::collections::HashMap;
 
+use super::Options;
+use crate::error::Result;
 use crate::finding::Finding;
 use crate::knowledge::debian::Suite;
+use crate::knowledge::packages::Package;
 use crate::plan::{Placement, jobs};
-use crate::probe::machine::{Machine, Resources};
+use crate::probe::machine::Machine;
 use crate::probe::tree::Tree;
 use crate::process::Command;
-use crate::recipe::{Recipe, Tool};
+use crate::recipe::{Recipe, Tool, Toolchain};
+use crate::remote::Remote;
 use crate::resolve::{Build, Facts, resolve};
 use crate::settings::Settings;
 use crate::store::{Home, WorkDir};
-use crate::values::Arch;
+use crate::values::{Arch, Version};
 
 /// This machine, as the builder of one recipe.
 pub struct Builder {
@@ -26,18 +30,25 @@ impl Builder {
     }
 
     pub fn probe(recipe: &Recipe, tree: Option<&Tree>, home: &Home) -> Self {
-        let unknown = Self::unknown();
-        let outline = unknown.resolve(recipe, tree);
-        let cuda =
-            outline.cuda.as_ref().zip(recipe.cuda.as_ref()).and_then(|(cuda, asked)| cuda.wanted(asked));
-        Self { machine: Machine::probe(recipe, cuda.as_ref(), &outline.tools.bazel.version, home) }
+        Self::remembered(recipe, tree, home, &mut HashMap::new())
     }
 
-    /// Looks again where the tree can change what is looked for.
-    #[must_use]
-    pub fn knowing(self, recipe: &Recipe, tree: &Tree, home: &Home) -> Self {
+    /// Asks nothing again that `known` has the answer to.
+    pub(super) fn remembered(
+        recipe: &Recipe,
+        tree: Option<&Tree>,
+        home: &Home,
+        known: &mut HashMap<String, Option<Machine>>,
+    ) -> Self {
         let own_bazel = matches!(recipe.toolchain.bazel, Some(Tool::System | Tool::Path(_)));
-        if recipe.cuda.is_some() || own_bazel { Self::probe(recipe, Some(tree), home) } else { self }
+        let unknown = Self::unknown();
+        let outline = (recipe.cuda.is_some() || own_bazel).then(|| unknown.resolve(recipe, tree));
+        let cuda = outline.as_ref().and_then(|outline| outline.cuda.as_ref()?.wanted(recipe.cuda.as_ref()?));
+        let pin = outline.map_or(Version::new(&[0]), |outline| outline.tools.bazel.version);
+        let tools = Toolchain { requirements: Vec::new(), ..recipe.toolchain.clone() };
+        let question = format!("{:?}", (recipe.arch, &recipe.package.name, tools, &cuda, &pin));
+        let probe = || Machine::probe(recipe, cuda.as_ref(), &pin, home);
+        Self { machine: known.entry(question).or_insert_with(probe).clone() }
     }
 
     pub fn resolve<'a>(&'a self, recipe: &'a Recipe, tree: Option<&'a Tree>) -> Build<'a> {
@@ -45,9 +56,8 @@ impl Builder {
     }
 
     /// Why this machine cannot build for the recipe's architecture.
-    pub fn obstacles(&self, recipe: &Recipe) -> Vec<Finding> {
-        let (host, arch) = (Arch::HOST, recipe.arch);
-        let build = self.resolve(recipe, None);
+    pub fn obstacles(&self, build: &Build) -> Vec<Finding> {
+        let (host, arch, recipe) = (Arch::HOST, build.recipe.arch, build.recipe);
         let obstacle = if self.machine.is_none() {
             let message = format!(
                 "this is a {host} machine, and the {} wheel for {arch} cannot be cross-compiled: its build runs the code that it compiles",
@@ -65,16 +75,27 @@ impl Builder {
     }
 }
 
-pub fn placement(build: &Build, settings: &Settings, out: &Path) -> Placement {
-    Placement {
+pub fn placement(
+    package: &Package,
+    bazel: &Version,
+    work: WorkDir,
+    settings: &Settings,
+    options: &Options,
+) -> Result<Placement> {
+    Ok(Placement {
         home: settings.home(),
-        work: WorkDir::for_recipe(settings.work_root(), &build.recipe.name),
-        out: out.to_owned(),
-        jobs: settings.jobs.map_or_else(|| jobs(build, Resources::probe()), |jobs| jobs.get().into()),
-        downloads: build.recipe.bazel.downloads && !settings.offline,
+        work,
+        out: options.out.clone(),
+        rejected: options.rejected.clone(),
+        stamp: options.stamp.clone(),
+        jobs: settings
+            .jobs
+            .map_or_else(|| jobs(package, bazel, settings.resources()), |jobs| jobs.get().into()),
+        downloads: !settings.offline,
         inherit: [Command::network_variables(), settings.pass_env.clone()].concat(),
         pass_env: settings.pass_env.clone(),
         bazelrc: settings.bazelrc.clone(),
         distdirs: settings.distdir.clone(),
-    }
+        remote: Remote::of(settings)?,
+    })
 }

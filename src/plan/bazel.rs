@@ -1,12 +1,12 @@
 //! Bazel's flags. Those that decide the wheel go on the command line, the rest into an rc file.
 
-use super::{Planner, Task};
+use super::{Bazelrc, Planner, Task};
 use crate::knowledge::bazel::Feature;
 use crate::knowledge::eras::Trait;
+use crate::knowledge::packages::Package;
 use crate::probe::machine::Resources;
 use crate::process::{Env, SYSTEM_PATH};
-use crate::resolve::Build;
-use crate::values::regex;
+use crate::values::{Version, regex};
 
 /// The repository that holds a cross build's toolchain.
 pub const CROSS_REPOSITORY: &str = "tfbuild_cross";
@@ -15,10 +15,10 @@ pub const CROSS_REPOSITORY: &str = "tfbuild_cross";
 pub const SERVER_MB: u64 = 2048;
 
 /// As many compilers as there are cores and memory for.
-pub fn jobs(build: &Build, resources: Resources) -> u64 {
+pub fn jobs(package: &Package, bazel: &Version, resources: Resources) -> u64 {
     // Bazel has hung with the 176 threads of an AC922; these are EasyBuild's limits.
-    let most = if build.tools.bazel.version.major() < 3 { 64 } else { 128 };
-    let by_memory = resources.memory_mb.saturating_sub(SERVER_MB) / build.recipe.package.memory_per_job_mb;
+    let most = if bazel.major() < 3 { 64 } else { 128 };
+    let by_memory = resources.memory_mb.saturating_sub(SERVER_MB) / package.memory_per_job_mb;
     resources.cores.min(by_memory).clamp(1, most)
 }
 
@@ -29,6 +29,13 @@ pub fn rc_word(text: &str) -> String {
     } else {
         format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
     }
+}
+
+/// The flags that give a variable to every action, those for the host's own tools too.
+pub(super) fn action_env(bazel: &Version, setting: &str) -> impl Iterator<Item = String> + use<> {
+    [Some(format!("--action_env={setting}")), Feature::HostActionEnv.flag(bazel, setting)]
+        .into_iter()
+        .flatten()
 }
 
 impl Planner<'_> {
@@ -83,7 +90,7 @@ impl Planner<'_> {
             build.recipe.bazel.flags.iter().cloned().partition(|flag| flag.starts_with("--config="));
         let (last_groups, era_flags): (Vec<_>, Vec<_>) =
             build.situation.flags().cloned().partition(|flag| flag == "--config=cuda_wheel");
-        flags.extend([era_flags, groups, last_groups].concat());
+        flags.extend([era_flags, groups, last_groups, build.recipe.package.flags.clone()].concat());
         flags.extend(
             self.pins()
                 .iter()
@@ -95,9 +102,7 @@ impl Planner<'_> {
     }
 
     fn action_env(&self, setting: &str) -> impl Iterator<Item = String> + use<> {
-        [Some(format!("--action_env={setting}")), self.feature(Feature::HostActionEnv, setting)]
-            .into_iter()
-            .flatten()
+        action_env(&self.build.tools.bazel.version, setting)
     }
 
     /// Every value here is in each action's key, so a change compiles everything again.
@@ -116,21 +121,14 @@ impl Planner<'_> {
                 flags.extend(self.feature(Feature::RepoEnv, format!("{name}={}", answers[name])));
             }
         }
-        let env = self.env();
-        let passed = env.keys().chain(&self.at.pass_env).filter(|name| *name != "PATH");
-        flags.extend(passed.flat_map(|name| self.action_env(name)));
+        flags.extend(self.env().keys().filter(|name| *name != "PATH").flat_map(|name| self.action_env(name)));
         flags
     }
 
     pub(super) fn bazelrc(&self) -> Task {
         let (build, at) = (self.build, self.at);
         let mut flags =
-            vec![format!("--jobs={}", at.jobs), "--color=no".to_owned(), "--curses=no".to_owned()];
-        flags.extend(self.feature(Feature::DiskCache, at.home.disk_cache().display()));
-        flags.extend(self.feature(Feature::RepositoryCache, at.home.downloads().display()));
-        flags
-            .extend(at.distdirs.iter().filter_map(|folder| self.feature(Feature::Distdir, folder.display())));
-        flags.extend(self.feature(Feature::NoDownloads, "").filter(|_| !at.downloads));
+            Vec::from_iter(self.feature(Feature::NoDownloads, "").filter(|_| !build.recipe.bazel.downloads));
         let replaced = build
             .recipe
             .bazel
@@ -151,7 +149,9 @@ impl Planner<'_> {
                 self.build_flags().iter().map(|flag| rc_word(flag)).collect::<Vec<_>>().join(" ")
             ));
         }
-        lines.extend(at.bazelrc.iter().map(|file| format!("import {}", rc_word(&file.to_string_lossy()))));
-        Task::Bazelrc { lines, salt_flags: self.action_env("TFBUILD_TOOLS=").collect() }
+        lines.extend(build.recipe.package.startup.iter().map(|flag| format!("startup {}", rc_word(flag))));
+        let bazel = build.tools.bazel.version.clone();
+        let salt_flags = self.action_env("TFBUILD_TOOLS=").collect();
+        Task::Bazelrc(Bazelrc { machine: at.rc_lines(&bazel), bazel, salt_flags, lines })
     }
 }

@@ -2,6 +2,7 @@
 
 mod answers;
 mod bazel;
+mod placement;
 mod places;
 pub mod render;
 mod step;
@@ -9,8 +10,9 @@ mod step;
 use std::path::{Path, PathBuf};
 
 pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
+pub use placement::Placement;
 pub use places::{compiler_prefix, conda_compiler, python_prefix};
-pub use step::{Action, Stage, Step, Task, Tool, Verification};
+pub use step::{Action, Bazelrc, Finishing, Stage, Step, Task, Tool, Verification};
 
 use crate::inspect::Expected;
 use crate::knowledge::bazel::{Feature, official_binary};
@@ -18,41 +20,6 @@ use crate::knowledge::eras::Trait;
 use crate::process::{Command, Env, SYSTEM_PATH};
 use crate::recipe::GpuTest;
 use crate::resolve::{Build, CompilerOrigin, CudaOrigin};
-use crate::store::{Home, WorkDir};
-
-/// Where and how a build runs. None of it changes the wheel.
-#[derive(Debug, Clone)]
-pub struct Placement {
-    pub home: Home,
-    pub work: WorkDir,
-    pub out: PathBuf,
-    pub jobs: u64,
-    /// Whether Bazel may download.
-    pub downloads: bool,
-    /// The caller's variables that reach every command.
-    pub inherit: Vec<String>,
-    /// Those of them that also reach Bazel's actions.
-    pub pass_env: Vec<String>,
-    pub bazelrc: Option<PathBuf>,
-    pub distdirs: Vec<PathBuf>,
-}
-
-impl Placement {
-    /// The placement that steps are recorded in, so that a record is the same on every machine.
-    pub fn symbolic() -> Self {
-        Self {
-            home: Home::new("{home}".into()),
-            work: WorkDir::new("{work}".into()),
-            out: "{out}".into(),
-            jobs: 1,
-            downloads: true,
-            inherit: Vec::new(),
-            pass_env: Vec::new(),
-            bazelrc: None,
-            distdirs: Vec::new(),
-        }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -61,12 +28,17 @@ pub struct Plan {
     pub shutdown: Command,
 }
 
+/// The tools that `steps` provide.
+pub fn tools(steps: &[Step]) -> impl Iterator<Item = &Tool> {
+    steps.iter().filter_map(|step| match &step.action {
+        Action::Task(Task::Tool(tool)) => Some(tool),
+        _ => None,
+    })
+}
+
 impl Plan {
     pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.steps.iter().filter_map(|step| match &step.action {
-            Action::Task(Task::Tool(tool)) => Some(tool),
-            _ => None,
-        })
+        tools(&self.steps)
     }
 }
 
@@ -315,8 +287,14 @@ impl Planner<'_> {
         let capped =
             if caps.is_empty() { String::new() } else { format!(", and require {}", caps.join(" and ")) };
         let from = target.wheels.as_ref().map_or(work.raw_wheel(), |folder| work.tree().join(folder));
-        let finish =
-            Task::FinishWheel { from, naming: build.recipe.wheel.clone(), caps, arch: build.recipe.arch };
+        let finish = Task::FinishWheel(Finishing {
+            from,
+            naming: build.recipe.wheel.clone(),
+            stamp: self.at.stamp.clone(),
+            caps,
+            arch: build.recipe.arch,
+            rejected: self.at.rejected.clone(),
+        });
         self.task(Stage::Package, format!("Bundle the libraries that only the build had{capped}."), finish);
     }
 
@@ -324,7 +302,7 @@ impl Planner<'_> {
         let (build, recipe) = (self.build, self.build.recipe);
         let verification = Verification {
             expected: Expected::of(build),
-            rejected: self.at.out.join("rejected"),
+            rejected: self.at.rejected.clone(),
             emulate: build.cross.then(|| build.cpu.name.clone()),
             gpu: if build.cuda.is_none() && recipe.test.gpu == GpuTest::Auto {
                 GpuTest::Skip

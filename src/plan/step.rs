@@ -15,7 +15,7 @@ use crate::recipe::{GpuTest, Repository, Source, WheelNaming};
 use crate::resolve::{Bazel, Provided, Python};
 use crate::values::{Arch, CompilerName, Invalid, Version};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     Source,
@@ -35,14 +35,19 @@ impl fmt::Display for Stage {
     }
 }
 
-#[derive(Debug, Clone)]
+/// Build records hold steps, and `rebuild` must be able to run those of every earlier release: give a
+/// new field a default, and rename nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
     pub stage: Stage,
+    #[serde(skip)]
     pub why: String,
+    #[serde(flatten)]
     pub action: Action,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Action {
     /// Work that tfbuild does itself.
     Task(Task),
@@ -66,10 +71,10 @@ pub enum Task {
     Patch { patch: Location, cpu_flag: String },
     Repository { name: String, with: Repository },
     CheckAnswers { arch: Arch, answers: Env },
-    Bazelrc { lines: Vec<String>, salt_flags: Vec<String> },
+    Bazelrc(Bazelrc),
     Prefetch { skip: Vec<String> },
     CheckOptions { expected: Env },
-    FinishWheel { from: PathBuf, naming: WheelNaming, caps: Vec<String>, arch: Arch },
+    FinishWheel(Finishing),
     Verify(Verification),
     Collect { out: PathBuf, variant: String },
 }
@@ -102,6 +107,30 @@ pub enum Tool {
         arch: Arch,
         python: Version,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bazelrc {
+    pub bazel: Version,
+    /// Flags that get the fingerprint of the tools appended.
+    pub salt_flags: Vec<String>,
+    pub lines: Vec<String>,
+    /// The lines that do not decide the wheel, such as jobs and caches. No record holds them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub machine: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finishing {
+    /// The folder of TensorFlow's own wheel.
+    pub from: PathBuf,
+    pub naming: WheelNaming,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
+    pub caps: Vec<String>,
+    pub arch: Arch,
+    /// The folder that the wheel is moved to if this fails.
+    pub rejected: PathBuf,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

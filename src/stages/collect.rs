@@ -1,37 +1,84 @@
-//! Moves a verified wheel into the output folder.
+//! Moves a wheel out of the work folder: into the output folder, or aside if it failed.
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use tempfile::NamedTempFile;
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::process::signals;
 use crate::store::record::{Record, WheelFile};
-use crate::store::{self, WorkDir};
-use crate::wheel;
+use crate::store::{self, Lock, WorkDir};
+use crate::{digest, wheel};
 
 /// Makes the build's record once the wheel's file is known.
 pub type MakeRecord<'a> = &'a dyn Fn(WheelFile) -> Record;
 
 /// The wheel appears whole or not at all. A plan's script has no record to give.
-pub fn publish(work: &WorkDir, out: &Path, variant: &str, record: Option<MakeRecord>) -> Result<PathBuf> {
-    let (built, name) = wheel::find_in(&work.wheel())?;
-    let name = name.to_string();
-    // Whose a wheel with no record is, nobody knows; but a script must be able to replace its own.
-    let is_taken = Record::of(&out.join(&name))
-        .map_or(record.is_some(), |other| other.inputs.variant != variant)
-        && out.join(&name).exists();
-    let wheel =
-        if is_taken || out.join(variant).join(&name).exists() { out.join(variant) } else { out.to_owned() }
-            .join(&name);
-
-    let mut draft = store::draft(&wheel)?;
-    std::io::copy(&mut fs_err::File::open(&built)?, &mut draft)?;
-    draft.as_file().sync_all()?;
-    let record = record.map(|make| WheelFile::describe(name, draft.path()).map(make)).transpose()?;
-    // The old record goes first, so that it never describes the new wheel.
-    store::remove(&Record::path_for(&wheel))?;
-    draft.persist(&wheel)?;
-    if let Some(record) = record {
-        store::write(&Record::path_for(&wheel), serde_json::to_string_pretty(&record)? + "\n")?;
-    }
-    store::remove(&built)?;
+pub fn publish(out: &Path, variant: &str, record: Option<MakeRecord>, context: &Context) -> Result<PathBuf> {
+    let (built, name) = wheel::find_in(&context.work.wheel())?;
+    let _lock = Lock::acquire(&context.home.locks().join(digest::short(&out)), &())?;
+    let wheel = place(out, variant, &name.to_string(), record.is_some());
+    let put = || -> Result<()> {
+        let draft = copy_beside(&built, &wheel)?;
+        // The record goes first: a wheel without one would pass for a stranger's.
+        match record {
+            Some(make) => make(WheelFile::describe(name.to_string(), draft.path())?).write(&wheel)?,
+            None => store::remove(&Record::path_for(&wheel))?,
+        }
+        draft.persist(&wheel)?;
+        Ok(store::remove(&built)?)
+    };
+    put().map_err(|error| set_aside(&built, None, "could not be collected", error, &context.work))?;
     Ok(wheel)
+}
+
+fn place(out: &Path, variant: &str, name: &str, has_record: bool) -> PathBuf {
+    // Whose a wheel with no record is, nobody knows; but a script must be able to replace its own.
+    let is_taken = out.join(name).exists()
+        && Record::of(&out.join(name)).map_or(has_record, |other| other.inputs.variant != variant);
+    if is_taken || out.join(variant).join(name).exists() { out.join(variant) } else { out.to_owned() }
+        .join(name)
+}
+
+/// Keeps a wheel that `error` has stopped, in `rejected` or else where no later build clears it.
+pub(super) fn set_aside(
+    wheel: &Path,
+    rejected: Option<&Path>,
+    what: &str,
+    error: Error,
+    work: &WorkDir,
+) -> Error {
+    if let Err(stop @ Error::Interrupted(_)) = signals::check() {
+        return stop;
+    }
+    let name = wheel.file_name().unwrap_or_default();
+    let copy = |folder: &Path| -> Result<PathBuf> {
+        copy_beside(wheel, &folder.join(name))?.persist(folder.join(name))?;
+        store::remove(wheel)?;
+        Ok(folder.join(name))
+    };
+    // This needs no space.
+    let rename = || {
+        fs_err::create_dir_all(work.kept())
+            .and_then(|()| fs_err::rename(wheel, work.kept().join(name)))
+            .ok()?;
+        Some(work.kept().join(name))
+    };
+    // Why the wheel failed matters more than a failure to move it.
+    let kept =
+        rejected.and_then(|folder| copy(folder).ok()).or_else(rename).unwrap_or_else(|| wheel.to_owned());
+    Error::Failed {
+        message: format!("the wheel {what}, and is kept at {}: {error}", kept.display()),
+        help: error.help().map(str::to_owned),
+    }
+}
+
+/// The work folder may be on another file system.
+fn copy_beside(wheel: &Path, place: &Path) -> Result<NamedTempFile> {
+    store::sweep_drafts(&place.with_file_name(""));
+    let mut draft = store::draft(place)?;
+    std::io::copy(&mut fs_err::File::open(wheel)?, &mut draft)?;
+    draft.as_file().sync_all()?;
+    Ok(draft)
 }

@@ -10,8 +10,8 @@ pub mod source;
 pub mod toolchain;
 pub mod verify;
 
-use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use bazel::shut_down;
 pub use collect::publish;
@@ -21,7 +21,6 @@ use crate::event::{Event, Reporter};
 use crate::finding::Finding;
 use crate::plan::{Action, Task};
 use crate::process::Log;
-use crate::recipe::Source;
 use crate::settings::Settings;
 use crate::store::record::{Actions, Verified};
 use crate::store::{Downloader, Home, WorkDir};
@@ -33,13 +32,14 @@ pub struct Context<'a> {
     pub work: WorkDir,
     pub log: &'a Log,
     pub reporter: &'a dyn Reporter,
-    /// A branch is resolved once, so that the record names the commit that was built.
-    commits: RefCell<Vec<(Source, source::Commit)>>,
+    pub sources: Arc<source::Sources>,
+    /// The tools of a build record, which are to be installed exactly.
+    pub pins: &'a [crate::store::record::Tool],
 }
 
 impl<'a> Context<'a> {
     pub fn new(settings: &'a Settings, work: WorkDir, log: &'a Log, reporter: &'a dyn Reporter) -> Self {
-        Self { settings, home: settings.home(), work, log, reporter, commits: RefCell::default() }
+        Self { settings, home: settings.home(), work, log, reporter, sources: Arc::default(), pins: &[] }
     }
 
     fn status(&self, message: impl Into<String>) {
@@ -86,15 +86,15 @@ fn perform_task(task: &Task, context: &Context, results: &mut Results) -> Result
         Task::CheckAnswers { arch, answers } => {
             configure::check_answers(&context.work.tree(), *arch, answers)
         }
-        Task::Bazelrc { lines, salt_flags } => bazel::write_rc(lines, salt_flags, context),
+        Task::Bazelrc(rc) => bazel::write_rc(rc, context),
         Task::Prefetch { skip } => prefetch::run(skip, context),
         Task::CheckOptions { expected } => bazel::check_options(expected, &context.work.build_events()),
-        Task::FinishWheel { from, naming, caps, arch } => package::finish(from, naming, caps, *arch, context),
+        Task::FinishWheel(finishing) => package::finish(finishing, context),
         Task::Verify(verification) => {
             verify::run(verification, context).map(|verified| results.verified = Some(verified))
         }
         Task::Collect { out, variant } => {
-            publish(&context.work, out, variant, None).map(|wheel| results.wheel = Some(wheel))
+            publish(out, variant, None, context).map(|wheel| results.wheel = Some(wheel))
         }
     }
 }

@@ -3,29 +3,37 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::collect::set_aside;
+use super::source::date_of_tree;
 use super::{Context, toolchain};
 use crate::error::Result;
+use crate::plan::Finishing;
 use crate::process::{self, Command, SYSTEM_PATH};
-use crate::recipe::WheelNaming;
 use crate::values::{Arch, regex};
+use crate::wheel::Finish;
 use crate::{store, wheel};
 
 /// What a GPU machine provides, and no wheel may bring along.
 const NEVER_BUNDLED: &str = r"^lib(cuda|cudart|cublas|cublasLt|cudnn.*|cufft|cupti|curand|cusolver|cusparse|nccl|nvinfer.*|nvrtc.*|nvJitLink)\.so";
 
-pub fn finish(
-    from: &Path,
-    naming: &WheelNaming,
-    caps: &[String],
-    arch: Arch,
-    context: &Context,
-) -> Result<()> {
-    let (mut path, mut name) = wheel::find_in(from)?;
-    if let Some(repaired) = repair(&path, naming.platform.as_deref(), arch, context)? {
-        (path, name) = wheel::find_in(&repaired)?;
-    }
-    store::clear(&context.work.wheel())?;
-    wheel::repack(&path, &name, naming, caps, &context.work.wheel()).map(drop)
+pub fn finish(finishing: &Finishing, context: &Context) -> Result<()> {
+    let (raw, name) = wheel::find_in(&finishing.from)?;
+    let finish = || {
+        let repaired = repair(&raw, finishing.naming.platform.as_deref(), finishing.arch, context)?;
+        let (path, name) = repaired.map_or(Ok((raw.clone(), name)), |folder| wheel::find_in(&folder))?;
+        let finish = Finish {
+            naming: &finishing.naming,
+            stamp: finishing.stamp.as_deref(),
+            caps: &finishing.caps,
+            provenance: fs_err::read(context.work.provenance()).ok(),
+            date: date_of_tree(&context.work)?,
+        };
+        store::clear(&context.work.wheel())?;
+        wheel::repack(&path, &name, finish, &context.work.wheel()).map(drop)
+    };
+    finish().map_err(|error| {
+        set_aside(&raw, Some(&finishing.rejected), "could not be finished", error, &context.work)
+    })
 }
 
 /// Runs auditwheel, if the wheel needs a library from a replaced repository or a manylinux tag.
@@ -64,6 +72,7 @@ fn repair(wheel: &Path, platform: Option<&str>, arch: Arch, context: &Context) -
         .args([&repaired, wheel])
         .env("PATH", format!("{}:{SYSTEM_PATH}", bin.display()))
         .env("TMPDIR", context.work.tmp())
+        .env("PYTHONHASHSEED", "0")
         .env(
             "AUDITWHEEL_LD_LIBRARY_PATH",
             folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(":"),

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use crate::digest;
 use crate::error::{Error, Result};
-use crate::values::regex;
 
 const HOME_FORMAT: u32 = 1;
 
@@ -21,11 +20,21 @@ macro_rules! places {
 
 /// What all builds share.
 #[derive(Debug, Clone)]
-pub struct Home(PathBuf);
+pub struct Home(PathBuf, PathBuf);
 
 impl Home {
     pub fn new(root: PathBuf) -> Self {
-        Self(root)
+        Self(root.clone(), root.join("tools"))
+    }
+
+    /// The same home, with the tools of one build record kept apart under that name.
+    #[must_use]
+    pub fn pinned(&self, name: &str) -> Self {
+        Self(self.0.clone(), self.pinned_tools().join(name))
+    }
+
+    pub fn tools(&self) -> PathBuf {
+        self.1.clone()
     }
 
     pub fn root(&self) -> &Path {
@@ -61,7 +70,10 @@ impl Home {
         python_packages = "python-packages";
         probes = "probes";
         logs = "logs";
-        tools = "tools";
+        pinned_tools = "pinned";
+        locks = "locks";
+        /// The memory that running builds have set aside.
+        reservations = "reservations";
         tmp = "tmp";
     }
 
@@ -81,7 +93,7 @@ impl WorkDir {
     }
 
     pub fn for_recipe(work_root: &Path, name: &str) -> Self {
-        Self(work_root.join(&*regex!(r"[^A-Za-z0-9._-]|^\.").replace_all(name, "_")))
+        Self(work_root.join(super::file_name(name)))
     }
 
     pub fn root(&self) -> &Path {
@@ -101,7 +113,9 @@ impl WorkDir {
                 "give another --work-dir, or rename the recipe",
             ));
         }
-        Ok(super::write(&marker, "")?)
+        fs_err::create_dir_all(&self.0)?;
+        // A draft that a kill left here would look like a stranger's file.
+        Ok(fs_err::write(&marker, "")?)
     }
 
     places! {
@@ -119,6 +133,14 @@ impl WorkDir {
         user_home = "home";
         tmp = "tmp";
         bazelrc = "tfbuild.bazelrc";
+        /// Bazel's flags that hold credentials. It is there only while a build runs.
+        credentials = "credentials.bazelrc";
+        /// What the wheel is to say of how it was made.
+        provenance = "tmp/provenance.json";
+        /// The patches, overlays and checks of a build record.
+        recorded_files = "recorded";
+        /// Wheels that could go nowhere else.
+        kept = "kept";
         build_events = "tmp/build-events.json";
         /// The wheel as TensorFlow's packaging leaves it.
         raw_wheel = "raw-wheel";

@@ -1,9 +1,11 @@
 //! State on disk. Whatever is kept here appears whole or not at all.
 
+mod budget;
 mod download;
 mod layout;
 mod lock;
 pub mod record;
+mod shelf;
 
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -11,20 +13,47 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use crate::values::Invalid;
+use crate::values::{Invalid, regex};
 
+pub use budget::{Need, Reservation};
 pub use download::Downloader;
 pub use layout::{Home, WorkDir};
 pub use lock::Lock;
+pub use shelf::Shelf;
 
-/// A temporary file beside `path`, so that it can be renamed to it.
+const DRAFT: &str = ".tfbuild-";
+
+/// A build's name, as every tool takes it in a path.
+pub fn file_name(name: &str) -> String {
+    regex!(r"[^A-Za-z0-9._-]|^\.").replace_all(name, "_").into_owned()
+}
+
+/// A temporary file beside `path`, so that it can be renamed to it. It is locked while we live.
 pub fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.with_file_name("");
     fs_err::create_dir_all(&folder)?;
-    tempfile::Builder::new()
-        .prefix(".tfbuild-")
+    let draft = tempfile::Builder::new()
+        .prefix(DRAFT)
         .permissions(PermissionsExt::from_mode(0o666))
-        .tempfile_in(folder)
+        .tempfile_in(folder)?;
+    // Where locks do not work, nothing is swept either.
+    let _ = draft.as_file().try_lock();
+    Ok(draft)
+}
+
+/// Removes the drafts that killed processes have left in `folder`.
+pub fn sweep_drafts(folder: &Path) {
+    let files = fs_err::read_dir(folder).into_iter().flatten().flatten();
+    for path in
+        files.filter(|file| file.file_name().to_string_lossy().starts_with(DRAFT)).map(|file| file.path())
+    {
+        // An empty one may be about to be locked.
+        let is_left =
+            |file: std::fs::File| file.metadata().is_ok_and(|file| file.len() > 0) && file.try_lock().is_ok();
+        if std::fs::File::options().append(true).open(&path).is_ok_and(is_left) {
+            let _ = fs_err::remove_file(path);
+        }
+    }
 }
 
 /// Writes a file atomically, making its folder. A link at `path` is replaced, not followed.

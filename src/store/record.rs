@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::digest;
+use crate::error::{Error, Result};
 use crate::process::Env;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -27,15 +28,20 @@ pub struct Inputs {
     pub recipe: serde_json::Value,
     pub variant: String,
     pub commit: String,
+    /// The tag or branch that the commit was asked for by, which `git describe` puts into the wheel.
+    pub tag: Option<String>,
     /// The commit of each replaced repository that has a source, and of each checkout beside the tree.
     pub repository_commits: BTreeMap<String, String>,
     /// Patches, overlays, checks and rc files, by their role.
     pub files: BTreeMap<String, Contents>,
-    /// Hashes of the variables named by `--pass-env`, whose values may be secret.
+    /// Hashes of the variables that are secret, or may be because `--pass-env` names them.
     pub passed_env: Env,
+    /// Those of `files` that may be run.
+    pub executable: Vec<String>,
     pub tools: Vec<Tool>,
-    /// The commands, with `{home}` and `{work}` for tfbuild's folders.
-    pub steps: Vec<RecordedStep>,
+    /// The plan, with names such as `{home}` and `{work}` for tfbuild's folders. Only `rebuild` reads
+    /// it, so a step that this release does not know spoils nothing else.
+    pub steps: serde_json::Value,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -52,11 +58,13 @@ impl From<Vec<u8>> for Contents {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct RecordedStep {
-    pub stage: String,
-    pub argv: Vec<String>,
-    pub env: Env,
+impl Contents {
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        match self {
+            Self::Text(text) => Ok(text.clone().into_bytes()),
+            Self::Binary { hex } => hex::decode(hex).map_err(|error| Error::caused_by(&error)),
+        }
+    }
 }
 
 /// A tool as it was really installed or found.
@@ -83,6 +91,9 @@ pub struct ToolPackage {
 pub struct Run {
     pub tfbuild: String,
     pub started: String,
+    /// What `nightly` added to the version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<String>,
     /// By stage.
     pub seconds: BTreeMap<String, f64>,
     pub host: Host,
@@ -131,7 +142,7 @@ impl WheelFile {
         Ok(Self { name, size: file.len(), sha256: digest::of_file(path)?, modified_ns: modified_ns(&file) })
     }
 
-    fn is_at(&self, path: &Path) -> bool {
+    pub fn is_at(&self, path: &Path) -> bool {
         path.metadata().is_ok_and(|file| {
             file.len() == self.size
                 && (modified_ns(&file) == self.modified_ns
@@ -149,27 +160,35 @@ impl Record {
         wheel.with_extension("whl.json")
     }
 
-    /// The record of `wheel`, if it has one that this release can read.
-    pub fn of(wheel: &Path) -> Option<Self> {
-        let record: Self = serde_json::from_slice(&fs_err::read(Self::path_for(wheel)).ok()?).ok()?;
-        (record.format_version <= FORMAT_VERSION).then_some(record)
+    pub fn read(path: &Path) -> Result<Self> {
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Error::usage(
+                format!("{} is not a build record: {cause}", path.display()),
+                "give the NAME.whl.json that tfbuild wrote beside a wheel",
+            )
+        };
+        let json = std::fs::read(path).map_err(|error| unreadable(&error))?;
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json);
+        match serde_json::from_slice::<Self>(json) {
+            Ok(record) if record.format_version <= FORMAT_VERSION => Ok(record),
+            parsed => {
+                super::check_format(json, path, FORMAT_VERSION)?;
+                parsed.map_err(|error| unreadable(&error))
+            }
+        }
     }
 
-    /// The wheel in `out` that was built from these inputs and is still as it was published.
-    pub fn find(out: &Path, inputs: &Inputs) -> Option<(PathBuf, Self)> {
-        let wanted = digest::of_json(inputs);
-        let entries = [out.to_owned(), out.join(&inputs.variant)]
-            .into_iter()
-            .flat_map(fs_err::read_dir)
-            .flatten()
-            .flatten();
-        let mut wheels = entries
-            .map(|entry| entry.path())
-            .filter(|path| path.extension().is_some_and(|extension| extension == "whl"));
-        wheels.find_map(|wheel| {
-            let record = Self::of(&wheel)
-                .filter(|record| record.inputs_sha256 == wanted && record.run.wheel.is_at(&wheel))?;
-            Some((wheel, record))
-        })
+    /// The record of `wheel`, if it has one that this release can read.
+    pub fn of(wheel: &Path) -> Option<Self> {
+        Self::read(&Self::path_for(wheel)).ok()
+    }
+
+    pub fn write(&self, wheel: &Path) -> Result<()> {
+        Ok(super::write(&Self::path_for(wheel), serde_json::to_string_pretty(self)? + "\n")?)
+    }
+
+    /// Whether `wheel` was built from inputs with that hash, and is still as it was published.
+    pub fn vouches_for(&self, wheel: &Path, inputs_sha256: &str) -> bool {
+        self.inputs_sha256 == inputs_sha256 && self.run.wheel.is_at(wheel)
     }
 }

@@ -8,6 +8,8 @@ use tfbuild::patch::Patch;
 use tfbuild::pipeline::Builder;
 use tfbuild::plan::{Action, Placement, Task, plan};
 use tfbuild::recipe::Recipe;
+use tfbuild::remote::Remote;
+use tfbuild::settings::Settings;
 
 use crate::support::{Era, Run, Scene};
 
@@ -134,7 +136,15 @@ fn the_plans_script_gives_a_working_wheel() {
 fn planned_flags(bazel: &str) -> BTreeSet<String> {
     let mut flags: BTreeSet<_> =
         Patch::known_fixes().iter().flat_map(|fix| fix.contents.bazel_flags.clone()).collect();
-    let at = Placement { downloads: false, distdirs: vec!["archives".into()], ..Placement::symbolic() };
+    let servers = Some("grpc://127.0.0.1:1".to_owned());
+    let remote = Remote::of(&Settings {
+        remote_cache: servers.clone(),
+        remote_executor: servers,
+        ..Settings::default()
+    })
+    .unwrap();
+    let at =
+        Placement { downloads: false, distdirs: vec!["archives".into()], remote, ..Placement::symbolic() };
     for name in ["tf2.14-cpu", "tf2.21-cuda", "tflite2.14-debian-ppc64le"] {
         let mut recipe = Recipe::load(name, &[format!("toolchain.bazel={bazel}")], Path::new("/")).unwrap();
         for release in Release::all() {
@@ -142,8 +152,10 @@ fn planned_flags(bazel: &str) -> BTreeSet<String> {
             for step in plan(&Builder::unknown().resolve(&recipe, None), &at).steps {
                 match step.action {
                     Action::Bazel { command, .. } => flags.extend(command.argv),
-                    Action::Task(Task::Bazelrc { lines, .. }) => {
-                        flags.extend(lines.iter().flat_map(|line| shlex::split(line).unwrap()))
+                    Action::Task(Task::Bazelrc(rc)) => {
+                        let lines =
+                            rc.lines.iter().chain(&rc.machine).filter(|line| line.starts_with("build"));
+                        flags.extend(lines.flat_map(|line| shlex::split(line).unwrap()))
                     }
                     _ => {}
                 }

@@ -152,7 +152,11 @@ fn fixes_and_the_compiler_follow_the_machine() {
 fn jobs_follow_cores_and_memory() {
     let (old, new) = (recipe("tensorflow.version = \"1.5\""), recipe("tensorflow.version = \"2.14\""));
     let on = |recipe, cores, gigabytes: u64| {
-        jobs(&resolve(recipe, NO_FACTS), Resources { cores, memory_mb: gigabytes << 10 })
+        jobs(
+            recipe.package,
+            &resolve(recipe, NO_FACTS).tools.bazel.version,
+            Resources { cores, memory_mb: gigabytes << 10 },
+        )
     };
     assert_eq!([on(&new, 2, 24), on(&new, 16, 8), on(&new, 4, 2), on(&old, 176, 512)], [2, 3, 1, 64]);
 }

@@ -34,6 +34,12 @@ pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Action
         if let Some(repository) = &progress.missing {
             return Err(missing_archive(repository, context));
         }
+        if let Some(line) = progress.remote_failure {
+            return Err(Error::failed(
+                format!("the remote server cannot be used: {line}"),
+                "check that it runs and takes your credentials, or leave --remote-cache and --remote-executor out",
+            ));
+        }
         let diagnosis = explain(context.log.latest_output()?)?.diagnoses.into_iter().next();
         let (code, retry) = diagnosis.map(|found| (found.code, found.retry)).unwrap_or_default();
         match (retry, pauses.as_slice().first()) {
@@ -58,6 +64,9 @@ pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Action
 
 /// Runs a packaging script, which may call Bazel itself.
 pub fn run_script(command: &Command, context: &Context) -> Result<()> {
+    // No action sees it, or each commit would compile everything again.
+    let date = super::source::date_of_tree(&context.work)?.as_second().to_string();
+    let command = &command.clone().env("SOURCE_DATE_EPOCH", date).envs(&command.env);
     let status = process::run(command, context.log, &mut Progress::new(command, context.reporter))?;
     if status.success() { Ok(()) } else { Err(process::failure(command, status, context.log)) }
 }
@@ -82,9 +91,15 @@ fn missing_archive(repository: &str, context: &Context) -> Error {
     )
 }
 
-/// Stops the build's server. A signal is enough, since Bazel saves its state after each command, and
-/// unlike `bazel shutdown` it also reaches a server that hangs.
+/// Leaves neither a server nor credentials behind.
 pub fn shut_down(work: &WorkDir) {
+    stop_server(work);
+    options::forget_credentials(work);
+}
+
+/// A signal is enough, since Bazel saves its state after each command, and
+/// unlike `bazel shutdown` it also reaches a server that hangs.
+fn stop_server(work: &WorkDir) {
     const PATIENCE: Duration = Duration::from_secs(5);
     let pid = fs_err::read_to_string(work.output_base().join("server/server.pid.txt")).ok();
     let Some(pid) = pid.and_then(|text| Pid::from_raw(text.trim().parse().ok()?)) else { return };

@@ -1,27 +1,28 @@
 //! Gives Bazel its options, and checks those that it ended up with.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::plan::rc_word;
+use crate::plan::{Bazelrc, rc_word};
 use crate::process::Env;
+use crate::remote::Remote;
 use crate::stages::{Context, toolchain};
-use crate::store;
+use crate::store::{self, WorkDir};
 use crate::values::regex;
 
 /// Writes our rc file and imports it last in the tree's own, which every Bazel reads.
-pub fn write_rc(lines: &[String], salt_flags: &[String], context: &Context) -> Result<()> {
+pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let work = &context.work;
     // Bazel does not hash tools outside its tree, so their fingerprint goes into every action's key.
     let salt = toolchain::salt(work)?;
-    let salted = salt_flags.iter().map(|flag| format!("build {flag}{salt}"));
-    store::write(
-        &work.bazelrc(),
-        salted.chain(lines.iter().cloned()).map(|line| line + "\n").collect::<String>(),
-    )?;
+    let salted = rc.salt_flags.iter().map(|flag| format!("build {flag}{salt}"));
+    let lines = salted.chain(rc.lines.iter().chain(&rc.machine).cloned());
+    store::write(&work.bazelrc(), lines.map(|line| line + "\n").collect::<String>())?;
+    write_credentials(&Remote::of(context.settings)?.secret_flags(&rc.bazel), work)?;
     let mut own = fs_err::OpenOptions::new().create(true).append(true).open(work.tree().join(".bazelrc"))?;
     writeln!(own, "\nimport {}", rc_word(&work.bazelrc().to_string_lossy()))?;
 
@@ -36,6 +37,29 @@ pub fn write_rc(lines: &[String], salt_flags: &[String], context: &Context) -> R
         store::write(&examined, salt)?;
     }
     Ok(())
+}
+
+/// Bazel repeats its options in files of its own, so the whole folder is closed to other users.
+fn write_credentials(flags: &[String], work: &WorkDir) -> Result<()> {
+    if flags.is_empty() {
+        return Ok(store::remove(&work.credentials())?);
+    }
+    fs_err::set_permissions(work.root(), PermissionsExt::from_mode(0o700))?;
+    let words: Vec<_> = flags.iter().map(|flag| rc_word(flag)).collect();
+    Ok(store::write(&work.credentials(), format!("build --noannounce_rc {}\n", words.join(" ")))?)
+}
+
+/// Removes the credentials, and the files in which Bazel has repeated them.
+pub(super) fn forget_credentials(work: &WorkDir) {
+    if work.credentials().exists() {
+        let logs = fs_err::read_dir(work.output_base()).into_iter().flatten().flatten();
+        let logs =
+            logs.filter(|file| regex!(r"^(java|command)\.log").is_match(&file.file_name().to_string_lossy()));
+        for path in logs.map(|file| file.path()).chain([work.build_events(), work.credentials()]) {
+            // They are in a closed folder, and the next build tries again.
+            let _ = store::remove(&path);
+        }
+    }
 }
 
 /// Compares the repository variables that Bazel ended up with, after every `--config`, with `expected`.

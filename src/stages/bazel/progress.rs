@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
 use crate::process::{Command, Watcher, signals};
+use crate::secrets::masked;
 use crate::store::record::Actions;
 use crate::values::regex;
 
@@ -20,6 +21,9 @@ pub struct Progress<'a> {
     pub actions: Actions,
     /// The first repository that could not be downloaded because downloads are off.
     pub missing: Option<String>,
+    /// Why Bazel gave up on a remote cache or executor.
+    pub remote_failure: Option<String>,
+    warned_of_cache: bool,
     done: u64,
     /// What was last said to be running, and when anything last moved.
     running: String,
@@ -35,6 +39,8 @@ impl<'a> Progress<'a> {
             line: Vec::new(),
             actions: Actions::default(),
             missing: None,
+            remote_failure: None,
+            warned_of_cache: false,
             done: 0,
             running: command.program_name().into_owned(),
             moved: Instant::now(),
@@ -64,6 +70,19 @@ impl<'a> Progress<'a> {
             regex!(r"Failed to download repository @*([\w.+~-]+): download is disabled").captures(line)
         {
             self.missing.get_or_insert_with(|| refusal[1].to_owned());
+        } else if regex!(
+            r"^ERROR: .*(Failed to query remote execution|Remote Execution Failure|UNAVAILABLE:)"
+        )
+        .is_match(line)
+        {
+            self.remote_failure.get_or_insert_with(|| masked(line.trim()));
+        } else if let Some(fault) =
+            regex!(r"^WARNING: (?:Reading from |Writing to )?Remote Cache:(.*)").captures(line)
+            && !std::mem::replace(&mut self.warned_of_cache, true)
+        {
+            let message = format!("the cache fails, and the build goes on: {}", masked(fault[1].trim()));
+            let finding = Finding::warning("remote-cache-fails", message);
+            self.reporter.report(Event::Finding(finding.help("check --remote-cache and its credentials")));
         }
         self.moved = Instant::now();
     }

@@ -1,20 +1,18 @@
 //! Gets one commit, without its history, from a server or from a clone on this machine.
 
-use std::io::Write;
-
 use git2::{
     Cred, CredentialType, Direction, FetchOptions, ObjectType, Odb, Oid, ProxyOptions, RemoteCallbacks,
     Repository,
 };
 
-use super::Commit;
-use crate::digest;
+use super::{Commit, tags};
 use crate::error::{Error, Result};
 use crate::process::signals;
 use crate::recipe::is_url;
 use crate::secrets::masked;
 use crate::stages::Context;
 use crate::values::{closest, regex};
+use crate::{digest, store};
 
 pub fn git(
     mirror: &Repository,
@@ -24,12 +22,20 @@ pub fn git(
     context: &Context,
 ) -> Result<Commit> {
     let shown = masked(location);
-    let fetched = if is_url(location) {
-        from_server(mirror, location, reference, pin, context)
-    } else {
-        from_clone(mirror, location, reference)
+    let fetch = || -> Result<_> {
+        let tags =
+            if tags::is_pattern(reference) { list_tags(mirror, location, context)? } else { Vec::new() };
+        let reference = match tags::is_pattern(reference) {
+            true => tags::newest(reference, tags.iter().map(String::as_str))?,
+            false => reference,
+        };
+        let id = match is_url(location) {
+            true => from_server(mirror, location, reference, pin, context)?,
+            false => from_clone(mirror, location, reference)?,
+        };
+        Ok((id, reference.to_owned()))
     };
-    let id = fetched.map_err(|error| {
+    let (id, reference) = fetch().map_err(|error| {
         error.while_doing(
             format!("cannot get {reference} from {shown}"),
             "check `git` in the recipe, your network and your proxy settings",
@@ -41,9 +47,37 @@ pub fn git(
             "find out why it moved; if you trust the new commit, change `commit` in the recipe",
         ));
     }
-    let is_name =
-        !id.to_string().starts_with(reference) && reference != "HEAD" && git2::Tag::is_valid_name(reference);
-    Ok(Commit { id, name: is_name.then(|| reference.to_owned()) })
+    let is_name = !id.to_string().starts_with(&reference)
+        && reference != "HEAD"
+        && git2::Tag::is_valid_name(&reference);
+    Ok(Commit { id, name: is_name.then_some(reference) })
+}
+
+/// Where the mirror keeps the references of a server.
+fn namespace(url: &str) -> String {
+    format!("refs/sources/{}", digest::short(&masked(url)))
+}
+
+fn reference_names(repository: &Repository) -> Result<Vec<String>> {
+    Ok(repository
+        .references()?
+        .flatten()
+        .map(|each| String::from_utf8_lossy(each.name_bytes()).into_owned())
+        .collect())
+}
+
+fn list_tags(mirror: &Repository, location: &str, context: &Context) -> Result<Vec<String>> {
+    let (root, names) = if !is_url(location) {
+        ("refs".to_owned(), reference_names(&Repository::open(location)?)?)
+    } else if context.settings.offline {
+        (namespace(location), reference_names(mirror)?)
+    } else {
+        let mut remote = mirror.remote_anonymous(location)?;
+        let connection = remote.connect_auth(Direction::Fetch, Some(callbacks()), Some(proxy()))?;
+        ("refs".to_owned(), connection.list()?.iter().map(|head| head.name().to_owned()).collect())
+    };
+    let prefix = format!("{root}/tags/");
+    Ok(names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned).collect())
 }
 
 fn no_such_ref<'a>(reference: &str, names: impl Iterator<Item = &'a str>) -> Error {
@@ -61,20 +95,15 @@ fn from_clone(mirror: &Repository, path: &str, reference: &str) -> Result<Oid> {
     let found =
         clone.revparse_single(reference).or_else(|_| clone.revparse_single(&format!("origin/{reference}")));
     let Ok(object) = found else {
-        let names: Vec<_> = clone
-            .references()?
-            .flatten()
-            .map(|each| String::from_utf8_lossy(each.name_bytes()).into_owned())
-            .collect();
-        return Err(no_such_ref(reference, names.iter().map(String::as_str)));
+        return Err(no_such_ref(reference, reference_names(&clone)?.iter().map(String::as_str)));
     };
     let commit = object.peel_to_commit()?;
     let (from, to) = (clone.odb()?, mirror.odb()?);
     if !to.exists(commit.id()) {
         copy_tree(&clone, &commit.tree()?, &from, &to)?;
-        let mut shallow =
-            fs_err::OpenOptions::new().create(true).append(true).open(mirror.path().join("shallow"))?;
-        writeln!(shallow, "{}", commit.id())?;
+        let shallow = mirror.path().join("shallow");
+        let others = fs_err::read_to_string(&shallow).unwrap_or_default();
+        store::write(&shallow, format!("{others}{}\n", commit.id()))?;
         copy_object(commit.id(), &from, &to)?;
     }
     Ok(commit.id())
@@ -106,9 +135,7 @@ fn from_server(
     pin: Option<&str>,
     context: &Context,
 ) -> Result<Oid> {
-    let kept_as = |name: &str| {
-        format!("refs/sources/{}/{}", digest::short(&masked(url)), name.trim_start_matches("refs/"))
-    };
+    let kept_as = |name: &str| format!("{}/{}", namespace(url), name.trim_start_matches("refs/"));
     let kept = |name: &str| Some(mirror.find_reference(&kept_as(name)).ok()?.peel_to_commit().ok()?.id());
     let (tag, branch) = (format!("refs/tags/{reference}"), format!("refs/heads/{reference}"));
     let is_commit = regex!(r"^[0-9a-f]{40}$").is_match(reference);

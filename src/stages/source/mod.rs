@@ -4,36 +4,79 @@ mod checkout;
 pub mod debian;
 mod fetch;
 mod import;
+mod mirror;
 mod repository;
+mod tags;
 pub mod unpack;
 
-use git2::{Oid, Repository};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
+use git2::{Oid, Repository};
+use serde::{Deserialize, Serialize};
+
+pub use mirror::{date_of_tree, subject};
 pub use repository::replace_repository;
 
 use super::Context;
 use crate::error::Result;
 use crate::probe::tree::Tree;
+use crate::process::signals;
 use crate::recipe::Source;
-use crate::store::{self, Home, Lock};
+use crate::store::{self, Lock};
 
 /// A commit in the mirror.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Commit {
+    #[serde(with = "hexadecimal")]
     pub id: Oid,
     /// The tag or branch that it was asked for by.
-    name: Option<String>,
+    pub name: Option<String>,
+}
+
+mod hexadecimal {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(id: &git2::Oid, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<git2::Oid, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// What each source has turned out to be. A run asks once, so all its builds have the same commit of a
+/// branch, and a server that is down is waited for once.
+#[derive(Default)]
+pub struct Sources {
+    commits: Mutex<HashMap<Source, Result<Commit>>>,
+    trees: Mutex<HashMap<Oid, Arc<Tree>>>,
+}
+
+impl Sources {
+    /// Makes `source` stand for a commit that the mirror has.
+    pub fn pin(&self, source: Source, commit: Commit) {
+        self.commits.lock().expect("no panic while it is held").insert(source, Ok(commit));
+    }
 }
 
 /// Gets `source` into the mirror, unless it is there.
 pub fn acquire(source: &Source, context: &Context) -> Result<Commit> {
-    if let Some((_, commit)) = context.commits.borrow().iter().find(|(known, _)| known == source) {
-        return Ok(commit.clone());
+    let mut known = context.sources.commits.lock().expect("no panic while it is held");
+    if !known.contains_key(source) {
+        let found = get(source, context);
+        signals::check()?;
+        known.insert(source.clone(), found);
     }
-    let _lock = Lock::acquire(&context.home.mirror(), context.reporter)?;
-    let mirror = open_mirror(&context.home)?;
+    known[source].clone()
+}
+
+fn get(source: &Source, context: &Context) -> Result<Commit> {
+    let lock = Lock::acquire(&context.home.mirror(), context.reporter)?;
+    let mirror = mirror::open_to_write(&context.home, &lock)?;
     let imported = |id| Commit { id, name: None };
-    let commit = match source {
+    Ok(match source {
         Source::Git { git, reference, commit } => {
             fetch::git(&mirror, git, reference, commit.as_deref(), context)?
         }
@@ -49,19 +92,16 @@ pub fn acquire(source: &Source, context: &Context) -> Result<Commit> {
             || debian::pool_urls(debian, file, context.settings),
             context,
         )?),
-    };
-    context.commits.borrow_mut().push((source.clone(), commit.clone()));
-    Ok(commit)
+    })
 }
 
-pub fn read_tree(commit: &Commit, home: &Home) -> Result<Tree> {
-    Tree::read(&Repository::open_bare(home.mirror())?, commit.id)
-}
-
-fn open_mirror(home: &Home) -> Result<Repository> {
-    // Objects are named by their hash already; checking it on every read doubles a checkout's time.
-    git2::opts::strict_hash_verification(false);
-    Ok(Repository::open_bare(home.mirror()).or_else(|_| Repository::init_bare(home.mirror()))?)
+pub fn read_tree(commit: &Commit, context: &Context) -> Result<Arc<Tree>> {
+    let mut known = context.sources.trees.lock().expect("no panic while it is held");
+    if let Some(tree) = known.get(&commit.id) {
+        return Ok(Arc::clone(tree));
+    }
+    let tree = Tree::read(&Repository::open_bare(context.home.mirror())?, commit.id)?;
+    Ok(Arc::clone(known.entry(commit.id).or_insert(tree.into())))
 }
 
 /// Checks `source` out as the build's tree, and clears what an earlier build left around it.
@@ -79,7 +119,7 @@ pub fn start_afresh(source: &Source, context: &Context) -> Result<()> {
         }
     }
     context.status(format!("checking out {:.12}", commit.id.to_string()));
-    let version = read_tree(&commit, &context.home)?.version();
+    let version = read_tree(&commit, context)?.version();
     let tag = commit.name.clone().or_else(|| Some(version?.tag())).unwrap_or_else(|| "source".to_owned());
     checkout::checkout(&context.home, commit.id, None, &work.tree(), &tag)?;
     // A folder that was once configured by hand brings these along.

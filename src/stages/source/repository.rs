@@ -1,6 +1,5 @@
 //! Lays out the folder that replaces one of Bazel's external repositories.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{acquire, checkout::checkout};
@@ -64,8 +63,7 @@ fn copy(from: &Location, folder: &Path, place: &Path) -> Result<()> {
     for (place, file) in files {
         let to = path_inside(folder, &place)?;
         store::write(&to, file.read()?)?;
-        if matches!(&file, Location::Disk(path) if path.metadata().is_ok_and(|original| original.mode() & 0o100 != 0))
-        {
+        if file.is_executable() {
             store::make_executable(&to)?;
         }
     }

@@ -38,6 +38,11 @@ pub fn describe(tool: &Tool, context: &Context) -> Result<Option<ToolRecord>> {
     obtain(tool, Mode::Look, context)
 }
 
+/// Gets `tool` into the home, and leaves the work folder alone.
+pub fn install(tool: &Tool, context: &Context) -> Result<()> {
+    obtain(tool, Mode::Install, context).map(drop)
+}
+
 pub fn provide(tool: &Tool, context: &Context) -> Result<()> {
     let record = obtain(tool, Mode::Install, context)?.expect("installed");
     match tool {

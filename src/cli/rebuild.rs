@@ -1,0 +1,80 @@
+//! `tfbuild rebuild`: the same build again, and whether it gave the same wheel.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use tfbuild::error::Result;
+use tfbuild::pipeline::{Options, exit_status};
+use tfbuild::process::signals;
+use tfbuild::rebuild::{self, Comparison};
+use tfbuild::settings::Settings;
+use tfbuild::store::record::Record;
+
+use super::args::Timeout;
+use super::progress::Progress;
+use super::{output, summary};
+
+/// A full wheel has 14,000 files; the JSON lists them all.
+const MOST_SHOWN: usize = 30;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A build record, NAME.whl.json, or the wheel that it lies beside
+    record: PathBuf,
+    /// Where the new wheel and its record go
+    #[arg(long, value_name = "DIR", default_value = "rebuilt")]
+    out: PathBuf,
+    /// Go on in spite of findings of level `error`
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    limit: Timeout,
+    /// Print one JSON object instead of the wheel's path
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let is_wheel = arguments.record.extension().is_some_and(|extension| extension == "whl");
+    let record = if is_wheel { Record::path_for(&arguments.record) } else { arguments.record };
+    let options =
+        Options { timeout: arguments.limit.timeout, force: arguments.force, ..Options::new(&arguments.out)? };
+    signals::catch()?;
+    let progress = Progress::new();
+    let outcome = rebuild::build(&record, &options, &arguments.settings.completed()?, &progress)?;
+    summary::one(&outcome, &progress, arguments.json)?;
+    let comparison = outcome.wheel.as_ref().map(|wheel| rebuild::compare(&record, wheel)).transpose()?;
+    comparison.iter().for_each(tell);
+    if arguments.json {
+        let mut fields = comparison.map_or(json!({ "identical": null }), |comparison| json!(comparison));
+        fields["builds"] = json!([outcome]);
+        output::json(&fields)?;
+    }
+    Ok(exit_status([&outcome]))
+}
+
+fn tell(comparison: &Comparison) {
+    let Comparison { identical, recorded_sha256, sha256, files, inputs } = comparison;
+    output::status(&match identical {
+        true => format!("the wheel is identical: sha256 {sha256}"),
+        false => format!("the wheel differs: sha256 {sha256}, and the record has {recorded_sha256}"),
+    });
+    for (kind, differences) in [("input", inputs.as_slice()), ("file", files.as_deref().unwrap_or_default())]
+    {
+        for each in differences.iter().take(MOST_SHOWN) {
+            let [then, now] = [&each.recorded, &each.now].map(|side| side.as_deref().unwrap_or("absent"));
+            output::status(&format!("  {kind} {}: was {then}, is {now}", each.name));
+        }
+        if differences.len() > MOST_SHOWN {
+            output::status(&format!("  and {} more; --json lists them", differences.len() - MOST_SHOWN));
+        }
+    }
+    if files.is_none() {
+        output::status("  put the recorded wheel beside its record to see which files differ");
+    }
+    if !identical && inputs.is_empty() {
+        output::status("  no input differs, so the build depends on something that the record does not hold");
+    }
+}

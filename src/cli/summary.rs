@@ -1,0 +1,62 @@
+//! Says how builds have ended.
+
+use tfbuild::error::Result;
+use tfbuild::pipeline::{Outcome, Status};
+use tfbuild::store::WorkDir;
+
+use super::output;
+use super::progress::Progress;
+
+/// Without `--json`, the wheel's path is the command's data.
+pub fn one(outcome: &Outcome, progress: &Progress, as_json: bool) -> Result<()> {
+    progress.finish(matches!(outcome.status, Status::Built | Status::Stopped));
+    let (name, actions) = (&outcome.name, outcome.actions);
+    let stage = outcome.stage.map(|stage| stage.to_string()).unwrap_or_default();
+    for finding in
+        outcome.findings.iter().filter(|finding| outcome.status == Status::Refused && finding.is_error())
+    {
+        output::status(&output::finding(finding));
+    }
+    if let Some(fault) = &outcome.error {
+        output::failure(&fault.message, fault.help.as_deref());
+    }
+    output::status(&match outcome.status {
+        Status::Built => format!(
+            "{name}: built and verified ({} actions run, {} from the cache)",
+            actions.executed, actions.cached
+        ),
+        Status::Unchanged => format!("{name}: unchanged"),
+        Status::Stopped => format!(
+            "{name}: stopped after the {stage} stage; the tree is in {}",
+            WorkDir::new(outcome.work_dir.clone()).tree().display()
+        ),
+        Status::Refused => format!("{name}: refused"),
+        Status::Failed if stage.is_empty() => format!("{name}: failed"),
+        Status::Failed => format!("{name}: failed in the {stage} stage"),
+    });
+    if let Some(log) = outcome.log.as_ref().filter(|_| outcome.status != Status::Unchanged) {
+        output::status(&format!("log: {}", log.display()));
+    }
+    match &outcome.wheel {
+        Some(wheel) if !as_json => output::data(&format!("{}\n", wheel.display())),
+        _ => Ok(()),
+    }
+}
+
+/// The count of each status among several builds, with the names of those that went wrong.
+pub fn all<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) {
+    let outcomes: Vec<_> = outcomes.into_iter().collect();
+    let statuses = [Status::Built, Status::Unchanged, Status::Stopped, Status::Refused, Status::Failed];
+    let parts = statuses.into_iter().filter_map(|status| {
+        let names: Vec<_> =
+            outcomes.iter().filter(|each| each.status == status).map(|each| &*each.name).collect();
+        let count = format!("{} {}", names.len(), format!("{status:?}").to_lowercase());
+        (!names.is_empty()).then(|| match status {
+            Status::Refused | Status::Failed => format!("{count} ({})", names.join(", ")),
+            _ => count,
+        })
+    });
+    if outcomes.len() > 1 {
+        output::status(&parts.collect::<Vec<_>>().join(", "));
+    }
+}

@@ -1,0 +1,118 @@
+//! From recipes to wheels: takes each build to where it runs, and tells how it ended.
+
+pub mod container;
+mod from_recipe;
+pub mod inputs;
+pub(crate) mod job;
+pub mod order;
+mod outcome;
+mod session;
+mod setup;
+mod slurm;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use outcome::{Outcome, Status, exit_status};
+pub use setup::{Builder, placement};
+
+use crate::error::Result;
+use crate::event::{Event, Reporter};
+use crate::plan::Stage;
+use crate::process::signals;
+use crate::recipe::Recipe;
+use crate::settings::Settings;
+use crate::stages::source::Sources;
+pub(crate) use session::Session;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Options {
+    pub out: PathBuf,
+    /// Where a wheel that fails is kept.
+    pub rejected: PathBuf,
+    pub until: Stage,
+    /// Build in spite of findings of level `error`.
+    pub force: bool,
+    pub timeout: Option<Duration>,
+    /// Added to the wheel's version.
+    pub stamp: Option<String>,
+    /// A wheel outside `out` that may make the build `unchanged`.
+    pub published: Option<PathBuf>,
+}
+
+impl Options {
+    /// A whole build into `out`.
+    pub fn new(out: &Path) -> Result<Self> {
+        let out = std::path::absolute(out)?;
+        let rejected = out.join("rejected");
+        Ok(Self {
+            out,
+            rejected,
+            until: Stage::Collect,
+            force: false,
+            timeout: None,
+            stamp: None,
+            published: None,
+        })
+    }
+}
+
+/// One build that is wanted.
+pub struct Goal {
+    pub recipe: Recipe,
+    pub options: Options,
+}
+
+impl Goal {
+    pub fn new(mut recipe: Recipe, mut options: Options, settings: &Settings) -> Self {
+        settings.pass_search_paths(&mut recipe.env);
+        if recipe.name != recipe.family {
+            options.rejected.push(&recipe.name);
+        }
+        Self { recipe, options }
+    }
+}
+
+/// Gets each outcome as soon as it is known.
+pub type Done<'a> = &'a mut dyn FnMut(Outcome) -> Result<()>;
+
+/// Builds every goal, whatever becomes of the others. After a signal, the rest are left out.
+pub fn build_all(
+    goals: &[Goal],
+    settings: &Settings,
+    sources: Arc<Sources>,
+    reporter: &dyn Reporter,
+    done: Done,
+) -> Result<()> {
+    let mut session = Session::new(settings, sources);
+    if settings.slurm {
+        return slurm::build_all(goals, &mut session, reporter, done);
+    }
+    for (index, goal) in goals.iter().enumerate() {
+        if goals.len() > 1 {
+            reporter.report(Event::Build(format!("{} ({} of {})", goal.recipe.name, index + 1, goals.len())));
+        }
+        session.keeps_server =
+            goals.get(index + 1).is_some_and(|next| next.recipe.family == goal.recipe.family);
+        done(build(goal, &goal.recipe.family, &mut session, reporter))?;
+        if signals::check().is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Builds on this machine, in the work folder of that name.
+fn build(goal: &Goal, work: &str, session: &mut Session, reporter: &dyn Reporter) -> Outcome {
+    let job = job::Job::of(goal, work, session, reporter);
+    match container::image_to_enter(goal.recipe.image.as_deref()) {
+        None => job.conduct(|job| from_recipe::build(&goal.recipe, job)),
+        Some(image) => job.conduct(|job| {
+            let order = order::Order::for_recipe(&goal.recipe, work, job)?;
+            container::run(image, goal.recipe.local_paths(), order, job)
+        }),
+    }
+}

@@ -1,0 +1,108 @@
+//! Hands one build to another tfbuild, in a container or a Slurm job, and gets its outcome back.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::job::Job;
+use super::{Builder, Goal, Options, Outcome, Session};
+use crate::error::{Error, Result};
+use crate::event::Reporter;
+use crate::recipe::{Recipe, Request, Source};
+use crate::remote::Remote;
+use crate::settings::Settings;
+use crate::stages::source::{self, Commit, Sources};
+use crate::{rebuild, store};
+
+/// The hidden command that takes an order's folder.
+pub const COMMAND: &str = "fulfil";
+const ORDER: &str = "order.json";
+const OUTCOME: &str = "outcome.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub subject: Subject,
+    pub options: Options,
+    pub settings: Settings,
+    /// The sources as this run has resolved them. They are in the home, which both sides share.
+    pub commits: Vec<(Source, Commit)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Subject {
+    Cell { request: Request, name: String, work: String },
+    Record(PathBuf),
+}
+
+/// An order in a folder that only its user can read, since it may hold secrets.
+pub struct Placed(TempDir);
+
+impl Order {
+    /// Refuses what `check` would, and gets the sources, since the other side may have no network.
+    pub(super) fn for_recipe(recipe: &Recipe, work: &str, job: &mut Job) -> Result<Self> {
+        job.refuse_errors(&Builder::unknown().resolve(recipe, None).notes.findings)?;
+        let (log, reporter) = (job.open_log()?, Rc::clone(&job.reporter));
+        let context = job.context(&log, &reporter);
+        let sources = [&recipe.source].into_iter().chain(recipe.other_sources().map(|(_, source)| source));
+        let commits: Vec<_> = sources
+            .map(|from| Ok((from.clone(), source::acquire(from, &context)?)))
+            .collect::<Result<_>>()?;
+        job.outcome.commit = Some(commits[0].1.id.to_string());
+        store::remove(&job.outcome.log.take().unwrap_or_default())?;
+        let subject =
+            Subject::Cell { request: recipe.request.clone(), name: recipe.name.clone(), work: work.into() };
+        Ok(Self { subject, options: job.options.clone(), settings: context.settings.clone(), commits })
+    }
+
+    pub(super) fn place(&self) -> Result<Placed> {
+        let tmp = self.settings.home().tmp();
+        fs_err::create_dir_all(&tmp)?;
+        let folder =
+            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(tmp)?;
+        store::write(&folder.path().join(ORDER), serde_json::to_vec(self)?)?;
+        Ok(Placed(folder))
+    }
+}
+
+impl Placed {
+    pub(super) fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// `None` until the other side has ended well enough to tell.
+    pub(super) fn outcome(&self) -> Option<Outcome> {
+        // Listing a folder makes NFS forget that a file was missing.
+        fs_err::read_dir(self.folder()).ok()?.flatten().find(|file| file.file_name() == OUTCOME)?;
+        serde_json::from_slice(&fs_err::read(self.folder().join(OUTCOME)).ok()?).ok()
+    }
+}
+
+/// Does the order in `folder` on this machine, and leaves its outcome there.
+pub fn fulfil(folder: &Path, reporter: &dyn Reporter) -> Result<Outcome> {
+    let Order { subject, options, settings, commits } =
+        serde_json::from_slice(&fs_err::read(folder.join(ORDER))?)?;
+    // This makes its credentials known as secrets here too.
+    Remote::of(&settings)?;
+    let sources = Sources::default();
+    commits.into_iter().for_each(|(source, commit)| sources.pin(source, commit));
+    let outcome = match subject {
+        Subject::Record(path) => rebuild::build(&path, &options, &settings, reporter)?,
+        Subject::Cell { request, name, work } => {
+            let cells = Recipe::load_cells(&request.name, &request.assignments, &request.folder)?;
+            let recipe = cells.into_iter().find(|cell| cell.name == name).ok_or_else(|| {
+                Error::failed(
+                    format!("the recipe no longer has the cell {name}"),
+                    "run the same command again",
+                )
+            })?;
+            let goal = Goal { options: options.clone(), ..Goal::new(recipe, options, &settings) };
+            super::build(&goal, &work, &mut Session::new(&settings, Arc::new(sources)), reporter)
+        }
+    };
+    store::write(&folder.join(OUTCOME), serde_json::to_vec(&outcome)?)?;
+    Ok(outcome)
+}

@@ -1,0 +1,179 @@
+//! Slurm's own commands. Every value reaches them as an argument, never as part of a script.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::knowledge::packages::Package;
+use crate::pipeline::order;
+use crate::plan::SERVER_MB;
+use crate::probe::tools::which;
+use crate::process::{self, Command};
+use crate::settings::Settings;
+use crate::store;
+use crate::values::regex;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+/// More would wait longer in the queue than they save.
+const USUAL_CORES: u64 = 32;
+/// Lets `--timeout` end a build, and say so, before Slurm does.
+const SPARE_MINUTES: u64 = 2;
+pub const OUTPUT: &str = "output.log";
+
+/// The partition that the jobs go to.
+pub struct Cluster<'a> {
+    settings: &'a Settings,
+    limits: Resources,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Resources {
+    pub cores: u64,
+    pub memory_mb: u64,
+    pub minutes: u64,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn ask(settings: &'a Settings) -> Result<Self> {
+        let listing = run("sinfo", ["--noheader", "--exact", "--format=%P %c %m %l"])?;
+        let name = settings.slurm_partition.as_deref();
+        let limits = limits(&listing, name).ok_or_else(|| {
+            let names: Vec<_> = listing.lines().filter_map(|line| line.split(' ').next()).collect();
+            Error::usage(
+                name.map_or("Slurm has no default partition".to_owned(), |name| {
+                    format!("Slurm has no partition `{name}`")
+                }),
+                format!("give --slurm-partition one of: {}", names.join(", ")),
+            )
+        })?;
+        Ok(Self { settings, limits })
+    }
+
+    /// What the user asked for; else what the package needs, as far as a node has it.
+    pub fn resources(&self, package: &Package, timeout: Option<Duration>) -> Resources {
+        let (limits, asked_mb) = (self.limits, self.settings.memory.map(|memory| memory.0));
+        // A cluster that does not manage memory says that each node has 1 MB.
+        let most_mb = asked_mb.or(Some(limits.memory_mb).filter(|memory| *memory > 1));
+        let fitting =
+            most_mb.map_or(u64::MAX, |most| most.saturating_sub(SERVER_MB) / package.memory_per_job_mb);
+        let usual = limits.cores.min(USUAL_CORES).min(fitting).max(1);
+        let cores = self.settings.jobs.map_or(usual, |jobs| jobs.get().into());
+        let needed_mb = SERVER_MB + cores * package.memory_per_job_mb;
+        let minutes = timeout.map(|timeout| timeout.as_secs().div_ceil(60) + SPARE_MINUTES);
+        Resources {
+            cores,
+            memory_mb: asked_mb.unwrap_or(needed_mb.min(most_mb.unwrap_or(0))),
+            minutes: minutes.unwrap_or(package.hours * 60).min(limits.minutes),
+        }
+    }
+
+    /// Submits the order in `folder`, to start once the job `after` has ended. Returns the job's number.
+    pub fn submit(
+        &self,
+        name: &str,
+        folder: &Path,
+        resources: Resources,
+        after: Option<&str>,
+    ) -> Result<String> {
+        let script = folder.join("job.sh");
+        store::write(&script, "#!/bin/sh\nexec \"$@\"\n")?;
+        let program = self.settings.slurm_program.clone().map_or_else(std::env::current_exe, Ok)?;
+        let text = |path: &Path| path.display().to_string();
+        let mut arguments = vec![
+            "--parsable".to_owned(),
+            "--nodes=1".to_owned(),
+            format!("--job-name=tfbuild-{}", store::file_name(name)),
+            format!("--cpus-per-task={}", resources.cores),
+            format!("--time={}", resources.minutes),
+            format!("--output={}", text(&folder.join(OUTPUT)).replace('%', "%%")),
+        ];
+        arguments.extend((resources.memory_mb > 0).then(|| format!("--mem={}M", resources.memory_mb)));
+        arguments.extend(self.settings.slurm_partition.iter().map(|name| format!("--partition={name}")));
+        arguments.extend(after.map(|job| format!("--dependency=afterany:{job}")));
+        arguments.extend(self.settings.slurm_arg.clone());
+        arguments.extend([text(&script), text(&program), order::COMMAND.to_owned(), text(folder)]);
+        let answer = run("sbatch", arguments).map_err(|error| Error::failed(
+            error.to_string(),
+            "--jobs, --memory and --timeout set a job's cores, memory and time, and --slurm-arg anything else",
+        ))?;
+        let number = regex!(r"(?m)^([0-9]+)(;.*)?$").captures(&answer).map(|found| found[1].to_owned());
+        number
+            .ok_or_else(|| Error::failed(format!("sbatch gave no job number: {answer}"), "check --slurm-arg"))
+    }
+}
+
+/// The state of each of our user's jobs that has not ended, with the reason or the node.
+pub fn queue() -> Result<HashMap<String, String>> {
+    let user = format!("--user={}", rustix::process::getuid().as_raw());
+    let listing = run("squeue", ["--noheader", "--all", &user, "--format=%i %T %R"])?;
+    let states = listing.lines().filter_map(|line| line.split_once(' '));
+    Ok(states.map(|(job, state)| (job.to_owned(), state.to_owned())).collect())
+}
+
+/// How a job ended, such as `TIMEOUT`, for as long as Slurm remembers.
+pub fn final_state(job: &str) -> Option<String> {
+    let shown = run("scontrol", ["show", "job", job]).ok()?;
+    Some(regex!(r"JobState=(\w+)").captures(&shown)?[1].to_owned())
+}
+
+pub fn cancel<'a>(jobs: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    run("scancel", jobs).map(drop)
+}
+
+fn run(program: &str, arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> Result<String> {
+    let path = which(program).ok_or_else(|| {
+        Error::failed(
+            format!("--slurm needs `{program}`, which is not on PATH"),
+            "run tfbuild on the cluster's login node",
+        )
+    })?;
+    process::capture(&Command::default().arg(path).args(arguments).inherit_all(), PATIENCE).map_err(|error| {
+        error.while_doing(
+            "Slurm cannot be used",
+            "`sinfo` shows whether it is up; leave --slurm out to build here",
+        )
+    })
+}
+
+/// Those of the partition's largest node.
+fn limits(listing: &str, partition: Option<&str>) -> Option<Resources> {
+    let nodes = listing.lines().filter_map(|line| {
+        let [name, cores, memory, time] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let is_wanted = partition
+            .map_or(name.ends_with('*'), |list| list.split(',').any(|one| one == name.trim_end_matches('*')));
+        let number = |text: &str| text.trim_end_matches('+').parse().ok();
+        // It is [[DAYS-]HOURS:]MINUTES:SECONDS, or `infinite`.
+        let parts = time.rsplit(['-', ':']).skip(1).zip([1, 60, 24 * 60]);
+        let minutes = parts.filter_map(|(part, unit)| Some(number(part)? * unit)).reduce(|a, b| a + b);
+        is_wanted.then_some(Resources {
+            cores: number(cores)?,
+            memory_mb: number(memory)?,
+            minutes: minutes.unwrap_or(u64::MAX),
+        })
+    });
+    nodes.max_by_key(|node| (node.cores, node.memory_mb))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_asks_for_no_more_than_its_partition_has() {
+        let listing =
+            "short* 8 10240 30:00\nshort* 4 4096 30:00\npower 160 600000 1-12:00:00\nbare 4 1 infinite\n";
+        let settings = Settings::default();
+        let asked = |partition| {
+            let cluster = Cluster { settings: &settings, limits: limits(listing, partition)? };
+            let Resources { cores, memory_mb, minutes } = cluster.resources(Package::full(), None);
+            Some((cores, memory_mb, minutes))
+        };
+        assert_eq!(
+            [None, Some("power"), Some("bare"), Some("other")].map(asked),
+            [Some((4, 10240, 30)), Some((32, 67584, 1440)), Some((4, 0, 1440)), None]
+        );
+    }
+}

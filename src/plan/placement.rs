@@ -1,0 +1,89 @@
+//! Where and how a build runs, as opposed to what it builds.
+
+use std::path::PathBuf;
+
+use super::bazel::{action_env, rc_word};
+use crate::knowledge::bazel::Feature;
+use crate::remote::Remote;
+use crate::store::{Home, WorkDir};
+use crate::values::Version;
+
+/// None of it is an input of the build.
+#[derive(Debug, Clone)]
+pub struct Placement {
+    pub home: Home,
+    pub work: WorkDir,
+    pub out: PathBuf,
+    /// Where a wheel that fails is kept.
+    pub rejected: PathBuf,
+    /// Added to the wheel's version.
+    pub stamp: Option<String>,
+    pub jobs: u64,
+    /// Whether this machine lets Bazel download.
+    pub downloads: bool,
+    /// The caller's variables that reach every command.
+    pub inherit: Vec<String>,
+    /// Those of them that also reach Bazel's actions.
+    pub pass_env: Vec<String>,
+    pub bazelrc: Option<PathBuf>,
+    pub distdirs: Vec<PathBuf>,
+    pub remote: Remote,
+}
+
+impl Placement {
+    /// The placement that steps are recorded in, so that a record is the same on every machine.
+    pub fn symbolic() -> Self {
+        Self {
+            home: Home::new("{home}".into()),
+            work: WorkDir::new("{work}".into()),
+            out: "{out}".into(),
+            rejected: "{rejected}".into(),
+            stamp: None,
+            jobs: 1,
+            downloads: true,
+            inherit: Vec::new(),
+            pass_env: Vec::new(),
+            bazelrc: None,
+            distdirs: Vec::new(),
+            remote: Remote::default(),
+        }
+    }
+
+    /// `text` with this placement's folders for the symbolic ones.
+    pub fn fill(&self, text: &str) -> String {
+        let folders = |at: &Self| {
+            let folders = [
+                at.home.tools(),
+                at.home.root().into(),
+                at.work.root().into(),
+                at.out.clone(),
+                at.rejected.clone(),
+            ];
+            folders.map(|folder| folder.display().to_string())
+        };
+        let pairs = folders(&Self::symbolic()).into_iter().zip(folders(self));
+        pairs.fold(text.to_owned(), |text, (symbol, folder)| text.replace(&symbol, &folder))
+    }
+
+    /// The lines of that Bazel's rc file that belong to this machine.
+    pub fn rc_lines(&self, bazel: &Version) -> Vec<String> {
+        let mut flags =
+            vec![format!("--jobs={}", self.jobs), "--color=no".to_owned(), "--curses=no".to_owned()];
+        let disk_cache = Feature::DiskCache.flag(bazel, self.home.disk_cache().display());
+        flags.extend(disk_cache.filter(|_| self.remote.allows_disk_cache(bazel)));
+        flags.extend(Feature::RepositoryCache.flag(bazel, self.home.downloads().display()));
+        flags
+            .extend(self.distdirs.iter().filter_map(|folder| Feature::Distdir.flag(bazel, folder.display())));
+        flags.extend(Feature::NoDownloads.flag(bazel, "").filter(|_| !self.downloads));
+        flags.extend(
+            self.pass_env.iter().filter(|name| *name != "PATH").flat_map(|name| action_env(bazel, name)),
+        );
+        let remote = self.remote.flags(bazel);
+        let credentials = (!remote.is_empty()).then(|| ("try-import", self.work.credentials()));
+        let imports = credentials.into_iter().chain(self.bazelrc.clone().map(|file| ("import", file)));
+        let flags = flags.into_iter().chain(remote).map(|flag| format!("build {}", rc_word(&flag)));
+        flags
+            .chain(imports.map(|(verb, file)| format!("{verb} {}", rc_word(&file.to_string_lossy()))))
+            .collect()
+    }
+}

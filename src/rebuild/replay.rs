@@ -1,0 +1,136 @@
+//! Turns a record's inputs back into steps, sources and files on this machine.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::finding::Finding;
+use crate::location::stays_inside;
+use crate::plan::{Action, Placement, Step, Task};
+use crate::process::is_variable_name;
+use crate::recipe::Source;
+use crate::secrets::{MASK, edit_strings};
+use crate::stages::Context;
+use crate::stages::source::{self, Commit};
+use crate::store::record::Inputs;
+use crate::store::{self, WorkDir};
+
+pub fn read(steps: &Value) -> Result<Vec<Step>> {
+    Vec::deserialize(steps).map_err(|error| {
+        Error::usage(
+            format!("the record has a step that this tfbuild does not know: {error}"),
+            "update tfbuild",
+        )
+    })
+}
+
+/// The recorded steps, for `at`. A secret variable gets the caller's value.
+pub fn steps(inputs: &Inputs, at: &Placement, context: &Context) -> Result<Vec<Step>> {
+    let (mut steps, lost) = (inputs.steps.clone(), RefCell::new(BTreeSet::new()));
+    edit_strings(&mut steps, &|name, text| {
+        if !text.contains(MASK) {
+            return at.fill(text);
+        }
+        let is_variable = inputs.passed_env.contains_key(name) && is_variable_name(name);
+        std::env::var(name).ok().filter(|_| is_variable).unwrap_or_else(|| {
+            lost.borrow_mut().insert(if is_variable { name } else { text }.to_owned());
+            // Without its login, an address is left to git's credential helper and to .netrc.
+            at.fill(&text.replace(&format!("{MASK}@"), ""))
+        })
+    });
+    for what in lost.into_inner() {
+        let finding =
+            Finding::warning("secret-left-out", format!("the record does not hold the secret of {what}"));
+        let help = "if the build needs it, set that variable, or put the login in ~/.netrc or git's credential helper";
+        context.reporter.report(Event::Finding(finding.help(help)));
+    }
+
+    let mut steps = read(&steps)?;
+    for step in &mut steps {
+        step.why = "As recorded.".to_owned();
+        if let Action::Run(command) | Action::Configure(command) | Action::Bazel { command, .. } =
+            &mut step.action
+        {
+            command.inherit =
+                at.inherit.iter().filter(|name| !command.env.contains_key(*name)).cloned().collect();
+        }
+        match &mut step.action {
+            Action::Bazel { jobs, .. } => *jobs = at.jobs,
+            Action::Task(Task::Bazelrc(rc)) => rc.machine = at.rc_lines(&rc.bazel),
+            Action::Task(Task::FinishWheel(finishing)) => finishing.stamp.clone_from(&at.stamp),
+            _ => {}
+        }
+    }
+    Ok(steps)
+}
+
+/// Makes each source stand for its recorded commit, wherever its branch has gone since.
+pub fn pin_sources(steps: &[Step], inputs: &Inputs, context: &Context) -> Result<()> {
+    for step in steps {
+        let other = |name: &str| inputs.repository_commits.get(name);
+        let (source, id, name) = match &step.action {
+            Action::Task(Task::Checkout { source }) => {
+                (Some(source), Some(&inputs.commit), inputs.tag.clone())
+            }
+            Action::Task(Task::CheckoutBeside { name, source }) => {
+                (Some(source), other(&format!("../{name}")), None)
+            }
+            Action::Task(Task::Repository { name, with }) => (with.source.as_ref(), other(name), None),
+            _ => continue,
+        };
+        if let Some((source, id)) = source.zip(id) {
+            let commit = Commit { id: id.parse()?, name };
+            obtain(source, &commit, context)?;
+            context.sources.pin(source.clone(), commit);
+        }
+    }
+    Ok(())
+}
+
+fn obtain(from: &Source, commit: &Commit, context: &Context) -> Result<()> {
+    let is_there = || source::subject(&context.home, commit.id).is_some();
+    let by_id = match from {
+        Source::Git { git, .. } => {
+            Some(Source::Git { git: git.clone(), reference: commit.id.to_string(), commit: None })
+        }
+        _ => None,
+    };
+    // Not every server gives out a commit by its id, but the name may still lead to it.
+    let mut cause = format!("{from} has changed");
+    for source in by_id.iter().chain([from]).take_while(|_| !is_there()) {
+        match source::acquire(source, context) {
+            Err(Error::Failed { message, .. }) => cause = message,
+            other => drop(other?),
+        }
+    }
+    is_there().then_some(()).ok_or_else(|| {
+        Error::failed(
+            format!("the recorded commit {} is not in the home, and {cause}", commit.id),
+            "use the home that built it, or one that has built from its bundle",
+        )
+    })
+}
+
+pub fn write_files(inputs: &Inputs, work: &WorkDir) -> Result<()> {
+    work.claim()?;
+    store::clear(&work.recorded_files())?;
+    for (role, contents) in &inputs.files {
+        if !stays_inside(Path::new(role)) {
+            return Err(Error::usage(
+                format!("the record's file `{role}` points outside"),
+                "use a record that tfbuild wrote",
+            ));
+        }
+        let path = work.recorded_files().join(role);
+        store::write(&path, contents.to_bytes()?)?;
+        if inputs.executable.contains(role) {
+            store::make_executable(&path)?;
+        }
+    }
+    Ok(())
+}

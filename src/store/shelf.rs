@@ -1,0 +1,26 @@
+//! Finds the wheel that some inputs have given before.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::record::Record;
+
+/// The records in output folders. Each folder is read once, however many cells ask.
+#[derive(Default)]
+pub struct Shelf(HashMap<PathBuf, Vec<(PathBuf, Record)>>);
+
+impl Shelf {
+    /// The wheel in `out` whose inputs have that hash, and which is still as it was published.
+    pub fn find(&mut self, out: &Path, variant: &str, inputs_sha256: &str) -> Option<(PathBuf, Record)> {
+        [out.to_owned(), out.join(variant)].into_iter().find_map(|folder| {
+            let records = self.0.entry(folder).or_insert_with_key(|folder| read(folder));
+            records.iter().find(|(wheel, record)| record.vouches_for(wheel, inputs_sha256)).cloned()
+        })
+    }
+}
+
+fn read(folder: &Path) -> Vec<(PathBuf, Record)> {
+    let files = fs_err::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let wheels = files.filter(|path| path.extension().is_some_and(|extension| extension == "whl"));
+    wheels.filter_map(|wheel| Record::of(&wheel).map(|record| (wheel, record))).collect()
+}
