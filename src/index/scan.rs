@@ -1,0 +1,187 @@
+//! Finds the variants and their wheels, and gives each wheel its `.metadata` file.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::cache::{Cache, Known, Stamp};
+use super::contents::Contents;
+use super::{address, pages};
+use crate::error::Result;
+use crate::finding::Finding;
+use crate::process::signals;
+use crate::wheel::{WheelName, requirement_name};
+
+const SIMPLE: &str = "simple";
+const NOT_VARIANTS: [&str; 3] = ["rejected", "logs", SIMPLE];
+
+pub struct Wheel {
+    pub name: WheelName,
+    /// From the root.
+    pub link: String,
+    pub stamp: Stamp,
+    pub contents: Contents,
+}
+
+/// A folder that gets an index if it has wheels.
+pub struct Variant {
+    /// Empty for the root.
+    pub name: OsString,
+    pub folder: PathBuf,
+    /// By normalised name.
+    pub projects: BTreeMap<String, Vec<Wheel>>,
+    /// The `.metadata` files whose wheels are gone.
+    pub orphans: Vec<PathBuf>,
+}
+
+impl Variant {
+    pub fn wheels(&self) -> impl Iterator<Item = &Wheel> {
+        self.projects.values().flatten()
+    }
+
+    pub fn simple(&self) -> PathBuf {
+        self.folder.join(SIMPLE)
+    }
+
+    pub fn index_link(&self) -> String {
+        self.link(SIMPLE.as_ref()) + "/"
+    }
+
+    fn link(&self, file: &OsStr) -> String {
+        address::link(&Path::new(&self.name).join(file)).expect("names from a listing")
+    }
+}
+
+pub struct Scan {
+    pub variants: Vec<Variant>,
+    pub read: usize,
+    pub findings: Vec<Finding>,
+}
+
+pub struct Scanner<'a> {
+    root: &'a Path,
+    withdrawn: HashSet<PathBuf>,
+    before: Cache,
+    after: Cache,
+    scan: Scan,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(root: &'a Path, withdrawn: &[PathBuf]) -> Self {
+        // The same folder may be reached through a link, by the caller or by the scan.
+        let real = |wheel: &PathBuf| Some(wheel.parent()?.canonicalize().ok()?.join(wheel.file_name()?));
+        Self {
+            root,
+            withdrawn: withdrawn.iter().filter_map(real).collect(),
+            before: Cache::read(root),
+            after: Cache::default(),
+            scan: Scan { variants: Vec::new(), read: 0, findings: Vec::new() },
+        }
+    }
+
+    pub fn scan(mut self) -> Result<Scan> {
+        let top = Listing::of(self.root)?;
+        self.variant(OsString::new(), self.root.to_owned(), &top.files)?;
+        for name in top.folders.into_iter().filter(|name| !NOT_VARIANTS.iter().any(|other| name == other)) {
+            let folder = self.root.join(&name);
+            match Listing::of(&folder) {
+                Ok(listing) => self.variant(name, folder, &listing.files)?,
+                Err(error) => self.scan.findings.push(
+                    Finding::warning("folder-unreadable", error.to_string())
+                        .help("its wheels are left out until you may read it"),
+                ),
+            }
+        }
+        self.after.write(self.root)?;
+        Ok(self.scan)
+    }
+
+    fn variant(&mut self, name: OsString, folder: PathBuf, files: &BTreeSet<OsString>) -> Result<()> {
+        let real_folder = fs_err::canonicalize(&folder)?;
+        let mut variant = Variant { name, folder, projects: BTreeMap::new(), orphans: Vec::new() };
+        for file in files {
+            if let Some(wheel) = file.as_bytes().strip_suffix(b".metadata") {
+                if wheel.ends_with(b".whl") && !files.contains(OsStr::from_bytes(wheel)) {
+                    variant.orphans.push(variant.folder.join(file));
+                }
+            } else if file.as_bytes().ends_with(b".whl")
+                && !self.withdrawn.contains(&real_folder.join(file))
+                && let Some(wheel) = self.wheel(&variant, file)?
+            {
+                variant.projects.entry(requirement_name(&wheel.name.distribution)).or_default().push(wheel);
+            }
+        }
+        self.scan.variants.push(variant);
+        Ok(())
+    }
+
+    /// None for a file that is left out. Only a failure to write is an error.
+    fn wheel(&mut self, variant: &Variant, file: &OsStr) -> Result<Option<Wheel>> {
+        signals::check()?;
+        let (path, link) = (variant.folder.join(file), variant.link(file));
+        let name = match file.to_string_lossy().parse::<WheelName>() {
+            Ok(name) if name.distribution.starts_with(char::is_alphanumeric) => name,
+            Ok(_) => return Ok(self.leave_out(&path, "no project has such a name", "rename it")),
+            Err(invalid) => return Ok(self.leave_out(&path, "that is not a wheel's name", &invalid.help)),
+        };
+        let beside = path.with_extension("whl.metadata");
+        let is_current = |known: &Known| {
+            Stamp::of(&path).ok() == Some(known.wheel) && Stamp::of(&beside).ok() == Some(known.metadata)
+        };
+        let known = match self.before.0.remove(&link).filter(is_current) {
+            Some(known) => known,
+            None => match read_at_rest(&path) {
+                Ok((stamp, contents, metadata)) => {
+                    self.scan.read += 1;
+                    pages::write(&beside, &metadata)?;
+                    Known { wheel: stamp, metadata: Stamp::of(&beside)?, contents }
+                }
+                Err(error) => {
+                    let help = "if it is still being copied, index again afterwards; if not, remove it";
+                    return Ok(self.leave_out(&path, error, help));
+                }
+            },
+        };
+        self.after.0.insert(link.clone(), known.clone());
+        Ok(Some(Wheel { name, link, stamp: known.wheel, contents: known.contents }))
+    }
+
+    fn leave_out(&mut self, path: &Path, why: impl Display, help: &str) -> Option<Wheel> {
+        let message = format!("{} is left out of the index: {why}", path.display());
+        self.scan.findings.push(Finding::warning("wheel-unreadable", message).help(help));
+        None
+    }
+}
+
+fn read_at_rest(wheel: &Path) -> io::Result<(Stamp, Contents, Vec<u8>)> {
+    let stamp = Stamp::of(wheel)?;
+    let (contents, metadata) = Contents::read(wheel)?;
+    if Stamp::of(wheel)? != stamp {
+        return Err(io::Error::other("it changed while it was read"));
+    }
+    Ok((stamp, contents, metadata))
+}
+
+/// The names in a folder, without the hidden ones: drafts, and rsync's partial files.
+#[derive(Default)]
+struct Listing {
+    files: BTreeSet<OsString>,
+    folders: BTreeSet<OsString>,
+}
+
+impl Listing {
+    fn of(folder: &Path) -> io::Result<Self> {
+        let mut listing = Self::default();
+        for entry in fs_err::read_dir(folder)? {
+            let entry = entry?;
+            if !entry.file_name().as_bytes().starts_with(b".") {
+                let is_folder = !entry.file_type().is_ok_and(|kind| kind.is_file()) && entry.path().is_dir();
+                if is_folder { &mut listing.folders } else { &mut listing.files }.insert(entry.file_name());
+            }
+        }
+        Ok(listing)
+    }
+}

@@ -1,0 +1,61 @@
+//! The pages that installers read: PEP 503, with the metadata attributes of PEP 658 and PEP 714.
+
+use std::io;
+use std::path::Path;
+
+use minijinja::HtmlEscape;
+
+use super::scan::{Variant, Wheel};
+use super::{address, pages};
+use crate::store;
+
+pub fn publish(variant: &Variant) -> io::Result<()> {
+    let simple = variant.simple();
+    for (project, wheels) in &variant.projects {
+        write(&simple.join(project), project, wheels.iter().map(anchor))?;
+    }
+    let projects = variant.projects.keys().map(|project| format!(r#"<a href="{project}/">{project}</a>"#));
+    write(&simple, "Projects", projects)
+}
+
+/// Removes what no page links to any more.
+pub fn sweep(variant: &Variant) -> io::Result<()> {
+    let simple = variant.simple();
+    let is_retired = variant.projects.is_empty() && pages::remove(&simple)?;
+    for entry in fs_err::read_dir(&simple).into_iter().flatten() {
+        let entry = entry?;
+        let is_listed = variant.projects.contains_key(&*entry.file_name().to_string_lossy());
+        if !is_listed && entry.file_type()?.is_dir() && pages::remove(&entry.path())? {
+            pages::remove_if_empty(&entry.path())?;
+        }
+    }
+    if is_retired {
+        pages::remove_if_empty(&simple)?;
+    }
+    variant.orphans.iter().try_for_each(|orphan| store::remove(orphan))
+}
+
+/// The names of wheels and projects have been parsed, and hold nothing that HTML treats specially.
+fn anchor(wheel: &Wheel) -> String {
+    let (name, contents) = (wheel.name.to_string(), &wheel.contents);
+    let (file, hash, metadata) =
+        (address::segment(name.as_bytes()), &contents.sha256, &contents.metadata_sha256);
+    let python = contents.requires_python.as_ref();
+    let python = python.map(|range| format!(r#" data-requires-python="{}""#, HtmlEscape(range)));
+    format!(
+        "<a href=\"../../{file}#sha256={hash}\"{} data-core-metadata=\"sha256={metadata}\" \
+         data-dist-info-metadata=\"sha256={metadata}\">{name}</a>",
+        python.unwrap_or_default()
+    )
+}
+
+fn write(folder: &Path, title: &str, anchors: impl Iterator<Item = String>) -> io::Result<()> {
+    let mut page = format!(
+        "<!DOCTYPE html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n{}\n\
+         <meta name=\"pypi:repository-version\" content=\"1.0\">\n<title>{title}</title>\n</head>\n<body>\n",
+        pages::MARK
+    );
+    page.extend(anchors.map(|anchor| anchor + "<br>\n"));
+    page.push_str("</body>\n</html>\n");
+    pages::write(&folder.join(pages::FILE), page.as_bytes())
+}
