@@ -40,6 +40,8 @@ pub enum Command {
     Inspect(super::inspect::Args),
     /// Install a wheel in a fresh environment, and make it compute and train
     Test(super::test::Args),
+    /// Make a folder of wheels into an index that pip and uv install from
+    Index(super::index::Args),
     /// List the recipes that come with tfbuild, or print one
     Recipes {
         /// The recipe to print

@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod doctor;
 mod explain;
+mod index;
 mod init;
 mod inspect;
 pub mod output;
@@ -31,6 +32,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Init(arguments) => init::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Test(arguments) => test::run(arguments),
+        Command::Index(arguments) => index::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
         Command::Step(arguments) => steps::step(arguments),
         Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),
