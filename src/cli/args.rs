@@ -44,6 +44,8 @@ pub enum Command {
     Test(super::test::Args),
     /// Build again from a build record, and say whether the wheel is identical
     Rebuild(super::rebuild::Args),
+    /// Make a folder of wheels into an index that pip and uv install from
+    Index(super::index::Args),
     /// List the recipes that come with tfbuild, or print one
     Recipes {
         /// The recipe to print

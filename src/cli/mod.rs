@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod doctor;
 mod explain;
+mod index;
 mod init;
 mod inspect;
 pub mod output;
@@ -33,6 +34,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Init(arguments) => init::run(arguments),
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Test(arguments) => test::run(arguments),
+        Command::Index(arguments) => index::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
         Command::Rebuild(arguments) => rebuild::run(arguments),
         Command::Fulfil { folder } => steps::fulfil(&folder),
