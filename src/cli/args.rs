@@ -42,6 +42,8 @@ pub enum Command {
     Inspect(super::inspect::Args),
     /// Install a wheel in a fresh environment, and make it compute and train
     Test(super::test::Args),
+    /// Build what has changed, publish it to a pip index, and prune; made for cron
+    Nightly(super::nightly::Args),
     /// Build again from a build record, and say whether the wheel is identical
     Rebuild(super::rebuild::Args),
     /// Make a folder of wheels into an index that pip and uv install from

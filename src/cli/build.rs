@@ -4,6 +4,7 @@ use serde_json::json;
 use tfbuild::error::Result;
 use tfbuild::pipeline::{self, Goal, Options};
 use tfbuild::process::signals;
+use tfbuild::recipe::Recipe;
 
 use super::progress::Progress;
 use super::{args, output, summary};
@@ -11,7 +12,13 @@ use super::{args, output, summary};
 pub fn build(arguments: args::Build) -> Result<u8> {
     let (cells, settings) = (arguments.recipe.load()?, arguments.settings.completed()?);
     let options = Options { timeout: arguments.limit.timeout, ..arguments.goal.options()? };
-    let goals: Vec<_> = cells.into_iter().map(|cell| Goal::new(cell, options.clone(), &settings)).collect();
+    let goal = |cell: Recipe| {
+        let mut options = options.clone();
+        // The wheels of two cells may have one name.
+        options.rejected.extend((cell.name != cell.family).then_some(&cell.name));
+        Goal::new(cell, options, &settings)
+    };
+    let goals: Vec<_> = cells.into_iter().map(goal).collect();
     signals::catch()?;
     let (progress, mut outcomes) = (Progress::new(), Vec::new());
     pipeline::build_all(&goals, &settings, Arc::default(), &progress, &mut |outcome| {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
 use tfbuild::error::Result;
 use tfbuild::finding::Finding;
 use tfbuild::inspect::{Destination, Report, inspect};
@@ -87,13 +88,27 @@ fn text(report: &Report) -> String {
         ("extras", joined(&report.extras)),
         ("gpu", joined(report.gpu)),
     ];
-    let facts = rows.iter().filter(|(_, value)| !value.is_empty());
+    let made = report.inputs.iter().flat_map(how_it_was_made);
+    let facts = rows.into_iter().chain(made).filter(|(_, value)| !value.is_empty());
     let facts = facts.map(|(name, value)| format!("{name:<11}{value}\n"));
     let gap = (!report.findings.is_empty()).then(|| "\n".to_owned());
     let findings = report.findings.iter().map(|finding| output::finding(finding) + "\n");
     let text: String = facts.chain(gap).chain(findings).collect();
     // Findings are coloured for stderr.
     if console::colors_enabled() { text } else { console::strip_ansi_codes(&text).into_owned() }
+}
+
+/// The main inputs. They are the wheel's own words, so they get no control characters through.
+fn how_it_was_made(inputs: &Value) -> [(&'static str, String); 4] {
+    let text = |value: &Value| value.as_str().unwrap_or_default().escape_debug().to_string();
+    let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let tool = |tool: &Value| format!("{} {}", text(&tool["name"]), text(&tool["version"]));
+    [
+        ("commit", text(&inputs["commit"])),
+        ("variant", text(&inputs["variant"])),
+        ("patches", joined(each(&inputs["recipe"]["tensorflow"]["patches"]).iter().map(text))),
+        ("built with", each(&inputs["tools"]).iter().map(tool).collect::<Vec<_>>().join(", ")),
+    ]
 }
 
 fn joined(values: impl IntoIterator<Item = impl ToString>) -> String {

@@ -8,6 +8,7 @@ mod explain;
 mod index;
 mod init;
 mod inspect;
+mod nightly;
 pub mod output;
 mod plan;
 mod progress;
@@ -36,6 +37,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Test(arguments) => test::run(arguments),
         Command::Index(arguments) => index::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
+        Command::Nightly(arguments) => nightly::run(arguments),
         Command::Rebuild(arguments) => rebuild::run(arguments),
         Command::Fulfil { folder } => steps::fulfil(&folder),
         Command::Step(arguments) => steps::step(arguments),

@@ -149,7 +149,8 @@ fn check_sizes(listing: &[Listed], wheel_size: u64) -> Result<(), InspectError> 
 }
 
 fn is_kept_as_text(name: &str) -> bool {
-    regex!(r"^[^/]+\.dist-info/(WHEEL|METADATA|RECORD)$|/(build_info\.py|cuda_config\.h)$").is_match(name)
+    regex!(r"^[^/]+\.dist-info/(WHEEL|METADATA|RECORD|tfbuild\.json)$|/(build_info\.py|cuda_config\.h)$")
+        .is_match(name)
 }
 
 fn read_entry(archive: &mut BufReader<File>, Listed { name, extent }: &Listed) -> Result<Entry, Damage> {

@@ -12,7 +12,7 @@ use super::metadata::InfoFile;
 use super::{Cuda, InspectError, Verdict, record, tags};
 use crate::finding::Finding;
 use crate::values::{Arch, Version, regex};
-use crate::wheel::WheelName;
+use crate::wheel::{PROVENANCE, WheelName};
 
 /// What a wheel needs, read from its contents and not from its name.
 #[derive(Debug, Clone, Serialize)]
@@ -42,6 +42,8 @@ pub struct Report {
     pub requires_dist: Vec<String>,
     /// Each `Provides-Extra` in METADATA.
     pub extras: Vec<String>,
+    /// The inputs of its build, if tfbuild made it.
+    pub inputs: Option<serde_json::Value>,
     /// The worst verdict among the GPUs that [`Report::judge`] was given.
     pub gpu: Option<Verdict>,
     /// Most serious first.
@@ -79,6 +81,7 @@ impl Report {
             requires_python: metadata.values("Requires-Python").pop(),
             requires_dist: metadata.values("Requires-Dist"),
             extras: metadata.values("Provides-Extra"),
+            inputs: inputs(entries),
             gpu: None,
             findings: record::check(&record, entries)?,
         };
@@ -92,6 +95,11 @@ impl Report {
         self.findings.extend(findings);
         self.findings.sort_by_key(|finding| finding.level);
     }
+}
+
+fn inputs(entries: &[Entry]) -> Option<serde_json::Value> {
+    let text = entries.iter().filter(|entry| entry.file_name() == PROVENANCE).find_map(Entry::text)?;
+    Some(serde_json::from_str::<serde_json::Value>(text).ok()?.get_mut("inputs")?.take())
 }
 
 fn modules(entries: &[Entry]) -> BTreeSet<String> {

@@ -67,6 +67,20 @@ impl History {
         })
     }
 
+    pub fn last_good(&self, name: &str) -> Option<&Entry> {
+        self.entries.iter().rfind(|entry| entry.name == name && entry.wheel.is_some())
+    }
+
+    /// A night that has given a wheel stays `built`, however often it is found unchanged after that.
+    pub fn add(&mut self, new: Entry) {
+        let last = self.entries.iter().rfind(|entry| entry.name == new.name);
+        if new.status != Status::Unchanged
+            || last.is_none_or(|last| last.night != new.night || last.wheel != new.wheel)
+        {
+            self.entries.push(new);
+        }
+    }
+
     pub fn write(&self, out: &Path) -> Result<()> {
         Ok(store::write(&out.join(FILE), serde_json::to_vec(self)?)?)
     }

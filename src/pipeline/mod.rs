@@ -67,11 +67,8 @@ pub struct Goal {
 }
 
 impl Goal {
-    pub fn new(mut recipe: Recipe, mut options: Options, settings: &Settings) -> Self {
+    pub fn new(mut recipe: Recipe, options: Options, settings: &Settings) -> Self {
         settings.pass_search_paths(&mut recipe.env);
-        if recipe.name != recipe.family {
-            options.rejected.push(&recipe.name);
-        }
         Self { recipe, options }
     }
 }

@@ -99,7 +99,7 @@ pub fn fulfil(folder: &Path, reporter: &dyn Reporter) -> Result<Outcome> {
                     "run the same command again",
                 )
             })?;
-            let goal = Goal { options: options.clone(), ..Goal::new(recipe, options, &settings) };
+            let goal = Goal::new(recipe, options, &settings);
             super::build(&goal, &work, &mut Session::new(&settings, Arc::new(sources)), reporter)
         }
     };

@@ -57,6 +57,7 @@ mod tests {
             requires_python: None,
             requires_dist: Vec::new(),
             extras: Vec::new(),
+            inputs: None,
             gpu: None,
             findings: Vec::new(),
         };

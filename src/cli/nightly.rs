@@ -1,0 +1,77 @@
+//! `tfbuild nightly`: builds what has changed, and publishes it.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use jiff::civil::Date;
+use tfbuild::error::Result;
+use tfbuild::index;
+use tfbuild::nightly::{self, Night};
+use tfbuild::pipeline::{Options, exit_status};
+use tfbuild::process::signals;
+use tfbuild::settings::Settings;
+use url::Url;
+
+use super::args::{Choice, Timeout};
+use super::progress::Progress;
+use super::{output, summary};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// TOML files, or names of shipped recipes
+    #[arg(required = true, value_name = "RECIPE")]
+    recipes: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
+    /// The folder that is published; it also holds the history
+    #[arg(long, value_name = "DIR", default_value = "dist")]
+    out: PathBuf,
+    /// How many wheels of each cell stay; at least 1
+    #[arg(long, value_name = "N", default_value = "7")]
+    keep: NonZeroUsize,
+    /// A shell command that gets the JSON summary as its input
+    #[arg(long, value_name = "COMMAND")]
+    hook: Option<String>,
+    /// Where the folder is served, for the commands on its front page; it is remembered
+    #[arg(long)]
+    url: Option<Url>,
+    /// The date in the wheels' versions, such as 2024-01-31 [default: today, in UTC]
+    #[arg(long)]
+    date: Option<Date>,
+    /// Go on in spite of findings of level `error`
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    limit: Timeout,
+    /// Print one JSON object instead of the wheels' paths
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let (cells, settings) = (arguments.choice.load(&arguments.recipes)?, arguments.settings.completed()?);
+    let options =
+        Options { timeout: arguments.limit.timeout, force: arguments.force, ..Options::new(&arguments.out)? };
+    arguments.url.iter().try_for_each(|url| index::set_url(&options.out, url))?;
+    signals::catch()?;
+    let (night, progress) = (Night { options, keep: arguments.keep, date: arguments.date }, Progress::new());
+    let summary = nightly::run(cells, &night, &settings, &progress, &|build| {
+        summary::one(&build.outcome, &progress, arguments.json)?;
+        build
+            .range
+            .iter()
+            .for_each(|range| output::status(&format!("commits since the last good build: {range}")));
+        Ok(())
+    })?;
+    let outcomes = || summary.builds.iter().map(|build| &build.outcome);
+    summary::all(outcomes());
+    output::status(&format!("front page: {}", summary.page.display()));
+    if arguments.json {
+        output::json(&summary)?;
+    }
+    signals::check()?;
+    arguments.hook.iter().try_for_each(|hook| nightly::run_hook(hook, &summary))?;
+    Ok(exit_status(outcomes()))
+}

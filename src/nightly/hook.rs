@@ -1,0 +1,20 @@
+//! The user's own command, which gets a night's summary.
+
+use super::Summary;
+use crate::error::{Error, Result};
+use crate::process::{self, Command};
+
+/// `hook` is a shell command. The summary is its input, and its output goes with our messages.
+pub fn run_hook(hook: &str, summary: &Summary) -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    serde_json::to_writer_pretty(file.as_file(), summary)?;
+    let shell =
+        Command::default().args(["/bin/sh", "-c", r#"exec /bin/sh -c "$0" <"$TFBUILD_SUMMARY" >&2"#, hook]);
+    let status = process::run_attached(&shell.env("TFBUILD_SUMMARY", file.path()))?;
+    status.success().then_some(()).ok_or_else(|| {
+        Error::failed(
+            format!("the hook failed ({status})"),
+            "check --hook; the wheels are published all the same",
+        )
+    })
+}
