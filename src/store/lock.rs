@@ -15,10 +15,7 @@ pub struct Lock {
 impl Lock {
     /// Waits for `path`, saying so if another tfbuild has it.
     pub fn acquire(path: &Path, reporter: &dyn Reporter) -> Result<Self> {
-        let mut name = path.as_os_str().to_owned();
-        name.push(".lock");
-        fs_err::create_dir_all(path.with_file_name(""))?;
-        let file = fs_err::OpenOptions::new().create(true).append(true).open(name)?;
+        let file = Self::file(path)?;
         let mut said = false;
         loop {
             match file.file().try_lock() {
@@ -35,5 +32,31 @@ impl Lock {
             }
             signals::pause(Duration::from_millis(100))?;
         }
+    }
+
+    /// `None` if another tfbuild has `path`.
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let file = Self::file(path)?;
+        match file.file().try_lock() {
+            Ok(()) => Ok(Some(Self { _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    /// Whether some tfbuild has `path` at this moment. It writes nothing.
+    pub fn is_held(path: &Path) -> bool {
+        fs_err::File::open(path.with_added_extension("lock"))
+            .is_ok_and(|file| file.file().try_lock_shared().is_err())
+    }
+
+    /// It is open both ways, since NFS needs reading for a shared lock and writing for a sole one.
+    pub(super) fn file(path: &Path) -> std::io::Result<fs_err::File> {
+        fs_err::create_dir_all(path.with_file_name(""))?;
+        fs_err::OpenOptions::new()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(path.with_added_extension("lock"))
     }
 }
