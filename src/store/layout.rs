@@ -32,8 +32,14 @@ impl Home {
         &self.0
     }
 
-    /// Makes the home, or checks that this release can read it.
+    /// Prepares the home, and keeps `gc` from what this process may use for as long as it lives.
     pub fn open(&self) -> Result<()> {
+        self.prepare()?;
+        super::presence::enter(self)
+    }
+
+    /// Makes the home, or checks that this release can read it.
+    pub fn prepare(&self) -> Result<()> {
         let marker = self.0.join("format-version");
         match fs_err::read_to_string(&marker) {
             Ok(text) if text.trim().parse().is_ok_and(|format: u32| format <= HOME_FORMAT) => Ok(()),

@@ -3,6 +3,7 @@
 mod download;
 mod layout;
 mod lock;
+pub mod presence;
 pub mod record;
 
 use std::io::{self, Write};
