@@ -1,55 +1,106 @@
 //! The keys that a recipe may have, and help for those that it may not.
 
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
 use super::document::{Node, Value};
 use super::error::Parsed;
 use crate::values::closest;
 
-/// Every key. `*` stands for a name of the user's choice.
-pub const KEYS: &[&str] = &[
-    "extends",
-    "tensorflow.version",
-    "tensorflow.git",
-    "tensorflow.ref",
-    "tensorflow.commit",
-    "tensorflow.source",
-    "tensorflow.beside.*",
-    "tensorflow.package",
-    "tensorflow.patches",
-    "tensorflow.skip_fixes",
-    "target.arch",
-    "target.cpu",
-    "target.python",
-    "cuda.version",
-    "cuda.cudnn",
-    "cuda.nccl",
-    "cuda.tensorrt",
-    "cuda.path",
-    "cuda.cudnn_path",
-    "cuda.capabilities",
-    "cuda.gpus",
-    "toolchain.bazel",
-    "toolchain.compiler",
-    "toolchain.python",
-    "toolchain.jdk",
-    "toolchain.patchelf",
-    "toolchain.requirements",
-    "wheel.name",
-    "wheel.suffix",
-    "wheel.local",
-    "wheel.platform",
-    "configure.*",
-    "env.*",
-    "bazel.flags",
-    "bazel.targets",
-    "bazel.downloads",
-    "bazel.repositories.*.source",
-    "bazel.repositories.*.folder",
-    "bazel.repositories.*.overlay",
-    "bazel.repositories.*.files.*",
-    "container.image",
-    "test.script",
-    "test.gpu",
-];
+/// An entry of `keys.toml`, which says what each field is.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Key {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub shape: Shape,
+    pub meaning: String,
+    pub default: Option<String>,
+    pub(super) pattern: Option<String>,
+    pub(super) known: Option<Known>,
+    #[serde(default)]
+    pub(super) values: Vec<String>,
+    #[serde(default)]
+    pub(super) also: Vec<serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shape {
+    Table,
+    Text,
+    Path,
+    Version,
+    /// One of a closed set of names.
+    Choice,
+    Flag,
+    List,
+    /// Text, or true or false.
+    Variable,
+    Source,
+    Tables,
+}
+
+/// A set of values that tfbuild's own tables hold.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Known {
+    Recipes,
+    Releases,
+    Packages,
+    Patches,
+    Architectures,
+    Cpus,
+    Toolkits,
+    Capabilities,
+    Cards,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    keys: Vec<Key>,
+    source: Vec<Key>,
+}
+
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| toml::from_str(include_str!("keys.toml")).expect("keys.toml is valid"));
+
+/// Every key, each table before its own keys. `*` stands for a name of the user's choice.
+pub static KEYS: LazyLock<&[Key]> = LazyLock::new(|| &TABLE.keys);
+
+impl Key {
+    pub fn is_table(&self) -> bool {
+        self.shape == Shape::Table
+    }
+
+    /// Its type, in words.
+    pub fn kind(&self) -> &'static str {
+        match self.shape {
+            Shape::Table => "table",
+            Shape::Text => "text",
+            Shape::Path => "path",
+            Shape::Version => "version",
+            Shape::Choice => "name",
+            Shape::Flag => "true or false",
+            Shape::List => "list",
+            Shape::Variable => "text, true or false",
+            Shape::Source => "source",
+            Shape::Tables => "list of tables",
+        }
+    }
+
+    /// The keys of a value of type source.
+    pub fn of_a_source() -> &'static [Self] {
+        &TABLE.source
+    }
+}
+
+/// The dotted name of every key that holds a value rather than further keys.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    KEYS.iter().filter(|key| !key.is_table()).map(|key| key.name.as_str())
+}
 
 /// Fails at the first key that is not in [`KEYS`].
 pub fn check(root: &Node) -> Parsed<()> {
@@ -57,7 +108,7 @@ pub fn check(root: &Node) -> Parsed<()> {
 }
 
 fn check_table(node: &Node, path: &mut Vec<&'static str>) -> Parsed<()> {
-    let mut names: Vec<_> = KEYS.iter().filter_map(|key| child_of(key, path)).collect();
+    let mut names: Vec<_> = names().filter_map(|key| child_of(key, path)).collect();
     names.dedup();
     // `false` takes away a table that an earlier layer has.
     if names.is_empty() || matches!(node.value, Value::Bool(false)) {
@@ -90,7 +141,7 @@ fn child_of(key: &'static str, path: &[&str]) -> Option<&'static str> {
 }
 
 fn suggest(name: &str, siblings: &[&'static str]) -> String {
-    let elsewhere = KEYS.iter().filter_map(|key| key.split_once('.')).find(|(_, leaf)| *leaf == name);
+    let elsewhere = names().filter_map(|key| key.split_once('.')).find(|(_, leaf)| *leaf == name);
     let machine = ["jobs", "home", "offline", "out"].contains(&name);
     match (closest(name, siblings.iter().copied()), elsewhere) {
         (_, Some((table, _))) => format!("`{name}` belongs under [{table}], as `{table}.{name}`"),
