@@ -1,0 +1,63 @@
+//! `docs/reference.md`.
+
+use tfbuild::recipe::{KEYS, Key};
+
+use super::outline::{self, Entry};
+
+const HEAD: &str = "# Reference
+
+Every [command](#commands), [machine setting](#machine-settings) and [recipe key](#recipe-keys).
+[Commands](commands.md) has the exit statuses and the JSON, and [Recipes](recipes.md) has spellings and layers.
+
+This page and `recipe.schema.json` are generated from `src/cli`, `src/settings.rs`, `src/recipe/keys.toml` and the
+knowledge tables, and a test fails when either is stale. To refresh them:
+
+```sh
+cargo run -- reference > docs/reference.md
+cargo run -- schema > recipe.schema.json
+```";
+
+pub fn page(cli: &clap::Command) -> String {
+    let mut blocks = vec![HEAD.to_owned(), "## Commands".to_owned()];
+    blocks.push("`tfbuild RECIPE` is `tfbuild build RECIPE`.".to_owned());
+    for command in outline::commands(cli) {
+        blocks.push(format!("### {}", command.name));
+        blocks.push(format!("```\n{}\n```", command.usage));
+        blocks.push(command.paragraphs.join(" "));
+        blocks.extend((!command.options.is_empty()).then(|| options(command.options)));
+    }
+    blocks.extend([
+        "## Machine settings".to_owned(),
+        outline::SETTINGS.to_owned(),
+        options(outline::settings()),
+        "## Recipe keys".to_owned(),
+        outline::KEYS.to_owned(),
+        keys(&KEYS),
+        "### Keys of a source".to_owned(),
+        "A [source](recipes.md#sources) is the path of a folder, or a table of these.".to_owned(),
+        keys(Key::of_a_source()),
+    ]);
+    blocks.join("\n\n") + "\n"
+}
+
+fn options(entries: Vec<Entry>) -> String {
+    table(
+        ["Option", "Meaning"],
+        entries.into_iter().map(|entry| [format!("`{}`", entry.term), entry.meaning]),
+    )
+}
+
+fn keys(keys: &[Key]) -> String {
+    let row = |key: &Key| {
+        let name = format!("`{}`", outline::key_name(key));
+        [name, key.kind().to_owned(), key.meaning.clone(), key.default.clone().unwrap_or_default()]
+    };
+    table(["Key", "Type", "Meaning", "Default"], keys.iter().map(row))
+}
+
+fn table<const N: usize>(head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let top = format!("| {} |\n{}|", head.join(" | "), "|---".repeat(N));
+    rows.fold(top, |text, row| {
+        format!("{text}\n| {} |", row.map(|cell| cell.replace('|', "\\|")).join(" | "))
+    })
+}

@@ -1,0 +1,204 @@
+//! The JSON schema of recipes, for editors. It takes all that the reader takes, and a little more: a
+//! file may be one layer of a recipe, so no key is required.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::keys::{KEYS, Key, Known, Shape};
+use crate::knowledge::cpus::Cpu;
+use crate::knowledge::cuda::{Generation, Toolkit};
+use crate::knowledge::packages::Package;
+use crate::knowledge::releases::Release;
+use crate::location::Location;
+use crate::values::{Arch, regex};
+
+const VERSION: &str = r"[vV]?[0-9]+(\.[0-9]+){0,3}([-.]?[rR][cC][0-9]+)?";
+const VARIABLE: &str = "^[A-Za-z_][A-Za-z0-9_]*$";
+const YES_OR_NO: [&str; 10] = ["1", "y", "yes", "true", "on", "0", "n", "no", "false", "off"];
+
+pub fn schema() -> Value {
+    let source: Map<_, _> = Key::of_a_source().iter().map(|key| (key.name.clone(), of_key(key))).collect();
+    let top = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "tfbuild recipe",
+        "description": "What TensorFlow wheel to build.",
+        "type": "object",
+        "definitions": {
+            "source": { "type": ["object", "string", "number"], "properties": source, "additionalProperties": false },
+        },
+    });
+    joined(top, members(""))
+}
+
+/// Markdown without its links, which lead nowhere outside the docs.
+pub fn without_links(markdown: &str) -> String {
+    regex!(r"\[([^\]]*)\]\([^)]*\)").replace_all(markdown, "$1").into_owned()
+}
+
+fn joined(mut schema: Value, more: Value) -> Value {
+    if let (Value::Object(schema), Value::Object(more)) = (&mut schema, more) {
+        schema.extend(more);
+    }
+    schema
+}
+
+/// The keys anywhere below `prefix`, with the rest of their names.
+fn below(prefix: &str) -> impl Iterator<Item = (&'static str, &'static Key)> {
+    KEYS.iter().filter_map(move |key| Some((key.name.strip_prefix(prefix)?, key)))
+}
+
+/// What the table whose keys start with `prefix` may hold.
+fn members(prefix: &str) -> Value {
+    let mut table = json!({ "additionalProperties": false });
+    for (name, key) in below(prefix).filter(|(name, _)| !name.contains('.')) {
+        match name {
+            "*" => table["additionalProperties"] = of_key(key),
+            _ => table["properties"][name] = of_key(key),
+        }
+        if key.shape == Shape::Variable {
+            table["propertyNames"] = json!({ "pattern": VARIABLE });
+        }
+    }
+    table
+}
+
+fn of_key(key: &Key) -> Value {
+    // `false` takes away a table that an earlier layer has.
+    let removable = || json!({ "type": ["object", "boolean"], "not": { "const": true } });
+    let shape = match key.shape {
+        Shape::Table if key.name == "matrix" => joined(removable(), matrix()),
+        Shape::Table => joined(removable(), members(&format!("{}.", key.name))),
+        Shape::Text | Shape::Path | Shape::Version => text(key),
+        Shape::Choice => choice(key),
+        Shape::Flag => json!({ "anyOf": [{ "type": "boolean" }, { "enum": [0, 1] }, spelled(YES_OR_NO)] }),
+        Shape::List => json!({ "anyOf": [{ "type": "array", "items": text(key) }, text(key)] }),
+        Shape::Variable => json!({ "type": ["string", "number", "boolean"] }),
+        Shape::Source => {
+            let others = key.also.iter().map(|value| json!({ "const": value }));
+            json!({ "anyOf": Vec::from_iter([json!({ "$ref": "#/definitions/source" })].into_iter().chain(others)) })
+        }
+        Shape::Tables => json!({ "type": ["array", "object"], "items": { "type": "object" } }),
+    };
+    joined(description(key), shape)
+}
+
+fn description(key: &Key) -> Value {
+    let default = key.default.as_ref().map(|default| format!("\n\nDefault: {default}")).unwrap_or_default();
+    json!({ "description": without_links(&format!("{}{default}", key.meaning)) })
+}
+
+/// A number keeps its spelling, so it is text too.
+fn text(key: &Key) -> Value {
+    let mut schema = json!({ "type": ["string", "number"] });
+    if let Some(pattern) = key.pattern.as_deref().or((key.shape == Shape::Version).then_some(VERSION)) {
+        schema["pattern"] = format!(r"^\s*({pattern})\s*$").into();
+    }
+    let examples = values(key);
+    if !examples.is_empty() {
+        schema["examples"] = examples.into();
+    }
+    schema
+}
+
+/// Editors offer the plain names, and the pattern lets the other spellings pass.
+fn choice(key: &Key) -> Value {
+    let names = values(key);
+    let aliases = key.known.map(Known::aliases).unwrap_or_default();
+    let words =
+        names.iter().chain(&aliases).map(String::as_str).chain(key.also.iter().filter_map(Value::as_str));
+    let mut forms = vec![json!({ "enum": names }), spelled(words)];
+    forms.extend(key.also.iter().filter(|value| !value.is_string()).map(|value| json!({ "const": value })));
+    json!({ "anyOf": forms })
+}
+
+/// Any of `words`, in any case, and wherever its hyphens, underscores and spaces are.
+fn spelled<'a>(words: impl IntoIterator<Item = &'a str>) -> Value {
+    let letter = |letter: char| match letter {
+        'a'..='z' => format!("[{letter}{}]", letter.to_ascii_uppercase()),
+        _ => regex::escape(&letter.to_string()),
+    };
+    let word = |word: &str| Vec::from_iter(word.replace(['-', '_'], "").chars().map(letter)).join("[-_ ]*");
+    let words = distinct(words.into_iter().map(word));
+    json!({ "type": "string", "pattern": format!(r"^[-_\s]*({})[-_\s]*$", words.join("|")) })
+}
+
+fn values(key: &Key) -> Vec<String> {
+    distinct(key.known.map(Known::values).into_iter().flatten().chain(key.values.clone()))
+}
+
+fn distinct(all: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = std::collections::BTreeSet::new();
+    all.filter(|each| seen.insert(each.clone())).collect()
+}
+
+fn matrix() -> Value {
+    let mut matrix = axes("");
+    for (name, key) in below("matrix.").filter(|(name, _)| *name != "*") {
+        matrix["properties"][name] = of_key(key);
+    }
+    matrix
+}
+
+/// A list of values for each key below `prefix`, whose name may be quoted whole or dotted.
+fn axes(prefix: &str) -> Value {
+    let mut table = json!({ "additionalProperties": false });
+    let varies = |key: &Key| key.name != "extends" && !key.name.starts_with("matrix");
+    for (name, key) in below(prefix).filter(|(_, key)| varies(key)) {
+        let place = key.name.replace('.', "/properties/").replace("properties/*", "additionalProperties");
+        let list = joined(description(key), json!({ "items": { "$ref": format!("#/properties/{place}") } }));
+        match name.split_once('*') {
+            // A name of the user's may hold dots, so nothing tells which key below it is meant.
+            Some((start, _)) => table["patternProperties"][format!("^{}", regex::escape(start))] = json!({}),
+            None if key.is_table() => {
+                table["properties"][name] = joined(list, axes(&format!("{}.", key.name)))
+            }
+            None => table["properties"][name] = list,
+        }
+        if key.shape == Shape::Source && !name.contains('*') {
+            table["patternProperties"][format!(r"^{}\.", regex::escape(name))] = json!({});
+        }
+    }
+    table
+}
+
+impl Known {
+    fn values(self) -> Vec<String> {
+        let shipped = |folder| Location::shipped_files(folder).into_keys().map(str::to_owned).collect();
+        match self {
+            Self::Recipes => shipped("recipes"),
+            Self::Patches => shipped("patches"),
+            Self::Releases => Release::all().iter().rev().map(|each| each.latest.to_string()).collect(),
+            Self::Packages => Package::all().iter().map(|each| each.name.clone()).collect(),
+            Self::Architectures => Arch::ALL.map(|each| each.to_string()).into(),
+            Self::Cpus => Cpu::all().iter().map(|each| each.name.clone()).collect(),
+            Self::Toolkits => Toolkit::all().iter().rev().map(|each| each.version.to_string()).collect(),
+            Self::Capabilities => Generation::all().iter().map(|each| each.capability.to_string()).collect(),
+            Self::Cards => Generation::all().iter().flat_map(|each| each.cards.clone()).collect(),
+        }
+    }
+
+    fn aliases(self) -> Vec<String> {
+        #[derive(Deserialize)]
+        struct Cpus {
+            cpus: Vec<Named>,
+        }
+        #[derive(Deserialize)]
+        struct Named {
+            #[serde(default)]
+            aliases: Vec<String>,
+        }
+        match self {
+            Self::Architectures => Arch::ALL
+                .iter()
+                .flat_map(|each| [each.debian_name(), each.gnu_name()])
+                .map(str::to_owned)
+                .collect(),
+            Self::Cpus => {
+                let table: Cpus =
+                    toml::from_str(include_str!("../knowledge/data/cpus.toml")).expect("cpus.toml is valid");
+                table.cpus.into_iter().flat_map(|cpu| cpu.aliases).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
