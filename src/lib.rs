@@ -14,6 +14,7 @@ pub mod error;
 pub mod event;
 pub mod explain;
 pub mod finding;
+pub mod gc;
 pub mod init;
 pub mod inspect;
 pub mod knowledge;

@@ -17,7 +17,7 @@ use tfbuild::settings::Settings;
     arg_required_else_help = true,
     override_usage = "tfbuild [build] RECIPE [OPTIONS]\n       tfbuild COMMAND ..."
 )]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -45,6 +45,10 @@ pub enum Command {
         /// The recipe to print
         name: Option<String>,
     },
+    /// Show what takes the space in the home and the work folder, or trim them to a size
+    Gc(super::gc::Args),
+    #[command(flatten)]
+    Reference(super::reference::Command),
     /// Do one of tfbuild's own tasks; `plan --script` calls this
     #[command(hide = true)]
     Step(Step),

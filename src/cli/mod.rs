@@ -5,11 +5,13 @@ mod build;
 mod check;
 mod doctor;
 mod explain;
+mod gc;
 mod init;
 mod inspect;
 pub mod output;
 mod plan;
 mod progress;
+mod reference;
 mod steps;
 mod test;
 
@@ -32,6 +34,8 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Inspect(arguments) => inspect::run(arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
+        Command::Gc(arguments) => gc::run(arguments),
+        Command::Reference(command) => reference::run(command),
         Command::Step(arguments) => steps::step(arguments),
         Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),
     }

@@ -5,6 +5,7 @@ mod error;
 mod keys;
 mod layers;
 mod read;
+pub mod schema;
 mod source;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use error::{Origin, RecipeError, Text};
-pub use keys::KEYS;
+pub use keys::{KEYS, Key};
 pub use layers::read_text;
 pub use source::{Source, is_url};
 
