@@ -15,6 +15,7 @@ pub mod event;
 pub mod explain;
 pub mod finding;
 pub mod index;
+pub mod gc;
 pub mod init;
 pub mod inspect;
 pub mod knowledge;

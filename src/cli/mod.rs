@@ -6,6 +6,7 @@ mod check;
 mod doctor;
 mod explain;
 mod index;
+mod gc;
 mod init;
 mod inspect;
 mod nightly;
@@ -13,6 +14,7 @@ pub mod output;
 mod plan;
 mod progress;
 mod rebuild;
+mod reference;
 mod steps;
 mod summary;
 mod test;
@@ -40,6 +42,8 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Nightly(arguments) => nightly::run(arguments),
         Command::Rebuild(arguments) => rebuild::run(arguments),
         Command::Fulfil { folder } => steps::fulfil(&folder),
+        Command::Gc(arguments) => gc::run(arguments),
+        Command::Reference(command) => reference::run(command),
         Command::Step(arguments) => steps::step(arguments),
         Command::CondaEnv { specs, settings } => steps::conda_env(specs, settings),
     }

@@ -6,6 +6,7 @@ mod keys;
 mod layers;
 mod matrix;
 mod read;
+pub mod schema;
 mod source;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use error::{Origin, RecipeError, Text};
-pub use keys::KEYS;
+pub use keys::{KEYS, Key};
 pub use layers::read_text;
 pub use matrix::Cell;
 pub use source::{Source, is_url};

@@ -4,6 +4,7 @@ mod budget;
 mod download;
 mod layout;
 mod lock;
+pub mod presence;
 pub mod record;
 mod shelf;
 
