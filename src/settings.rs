@@ -12,7 +12,7 @@ use crate::location::expand_home;
 use crate::probe::machine;
 use crate::process::{Env, is_variable_name};
 use crate::remote::Remote;
-use crate::values::Megabytes;
+use crate::values::Size;
 
 #[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Machine settings (also in ~/.config/tfbuild/config.toml)")]
@@ -29,7 +29,7 @@ pub struct Settings {
     pub jobs: Option<NonZeroU32>,
     /// The memory that all the builds of one home share, such as 48G [default: this machine's]
     #[arg(long, env = "TFBUILD_MEMORY", value_name = "SIZE")]
-    pub memory: Option<Megabytes>,
+    pub memory: Option<Size>,
     /// Download nothing; use what the home already holds
     #[arg(long, env = "TFBUILD_OFFLINE", value_parser = BoolishValueParser::new())]
     pub offline: bool,
@@ -158,7 +158,7 @@ impl Settings {
     /// This machine, within `--memory`.
     pub fn resources(&self) -> machine::Resources {
         let probed = machine::Resources::probe();
-        machine::Resources { memory_mb: self.memory.map_or(probed.memory_mb, |memory| memory.0), ..probed }
+        machine::Resources { memory_mb: self.memory.map_or(probed.memory_mb, Size::megabytes), ..probed }
     }
 
     /// Search paths that are passed on are added to the recipe's own, since tfbuild adds to them too.

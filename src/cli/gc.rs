@@ -4,9 +4,10 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use tfbuild::error::{Error, Result};
-use tfbuild::gc::{self, Group, Report, Size, Trim};
+use tfbuild::gc::{self, Group, Report, Trim};
 use tfbuild::settings::Settings;
 use tfbuild::values::Invalid;
+use tfbuild::values::Size;
 
 use super::output;
 use super::progress::Progress;

@@ -116,6 +116,10 @@ pub fn judge(folders: &[Folder], package: &Package) -> Vec<Finding> {
 
 fn usability(folder: &Folder) -> Option<Finding> {
     let (label, setting) = (folder.label(), folder.role.setting());
+    // Bazel follows links.
+    let real = folder.path.ancestors().find_map(|part| part.canonicalize().ok()).unwrap_or_default();
+    let both = format!("{}{}", folder.path.display(), real.display());
+    let odd = both.chars().find(|character| !character.is_ascii_alphanumeric() && !"/._-+@=,~".contains(*character));
     let (finding, kind) = match folder.role {
         // pip falls back to another.
         Role::Tmp => return None,
@@ -127,19 +131,19 @@ fn usability(folder: &Folder) -> Option<Finding> {
             Finding::error("permission-denied", format!("{label} is on a disk that is mounted `noexec`")),
             "a disk from which programs may run",
         ),
+        Role::Work | Role::Home if odd.is_some() => (
+            Finding::error(
+                if odd == Some(' ') { "space-in-path" } else { "odd-path" },
+                format!("{label} has {:?} in its path, which Bazel or TensorFlow's scripts cannot take", odd?),
+            ),
+            "a path of plain letters, digits and ._-, such as one in /var/tmp",
+        ),
         Role::Work if folder.is_remote => (
             Finding::warning(
                 "nfs-output-base",
                 format!("{label} is on a network or shared drive, where Bazel is slow and unreliable"),
             ),
             "a local disk",
-        ),
-        Role::Work | Role::Home if folder.path.to_string_lossy().contains(char::is_whitespace) => (
-            Finding::warning(
-                "space-in-path",
-                format!("{label} has a space in its path, which TensorFlow's scripts do not quote"),
-            ),
-            "a path without one",
         ),
         _ => return None,
     };

@@ -76,12 +76,15 @@ pub(super) enum Place {
 /// Paths in the home, with `/` after a folder. The first that matches holds.
 const LAYOUT: &[(&str, Place)] = &[
     (r"(.*/)?\.(tfbuild-[^/]+|tmp[A-Za-z0-9]{6})/?", Place::Item(Kind::Leftovers)),
-    (r"format-version|.*\.lock|disk-cache/gc/", Place::Bookkeeping),
-    (r"(bundles|conda|containers|logs|pinned|probes|python-packages|running|tmp)/", Place::Folder),
+    (r"format-version|.*\.lock|disk-cache/gc/|first-seen/", Place::Bookkeeping),
+    (
+        r"(bundles|conda|containers|locks|logs|pinned|probes|python-packages|reservations(/[^/]+)?|running|tmp)/",
+        Place::Folder,
+    ),
     (r"mirror\.git/", Place::Item(Kind::Mirror)),
-    (r"containers/[0-9a-f]{10}/|(containers/[^/]+/)?tools/", Place::Folder),
+    (r"containers/[0-9a-f]{10}/|(containers/[^/]+/)?(tools|pinned)/", Place::Folder),
     (r"(containers/[^/]+/)?tools/[^/]+-[0-9a-f]{10}/", Place::Item(Kind::Tools)),
-    (r"pinned/[^/]+/", Place::Item(Kind::Pinned)),
+    (r"(containers/[^/]+/)?pinned/[^/]+/", Place::Item(Kind::Pinned)),
     (r"bundles/[^/]+/", Place::Item(Kind::Bundles)),
     (r"downloads/(content_addressable/([a-z0-9]+/)?)?", Place::Folder),
     // Bazel 8 keeps unpacked repositories in `contents`.

@@ -6,7 +6,6 @@ mod kind;
 mod needs;
 mod policy;
 mod report;
-mod size;
 mod stock;
 mod sweep;
 
@@ -14,13 +13,13 @@ use std::time::SystemTime;
 
 pub use kind::Kind;
 pub use report::{Group, Kept, Named, Report, Trim};
-pub use size::Size;
 
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::settings::Settings;
 use crate::store::presence::{self, Roll};
 use crate::store::{Home, Lock};
+use crate::values::Size;
 use bin::Bin;
 use needs::Need;
 use policy::Policy;

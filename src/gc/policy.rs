@@ -9,6 +9,7 @@ use super::kind::{DISCARDED, Kind};
 use super::needs::Need;
 use super::stock::Stock;
 use crate::store::{Lock, WorkDir};
+use crate::wheel;
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// From 7 on, Bazel fetches a cached output only once something needs it, and counts on its being
@@ -23,6 +24,7 @@ pub enum Hold {
     Foreign,
     Mirror,
     InUse,
+    Wheel,
     Running,
     Needed,
     Failed(String),
@@ -34,6 +36,7 @@ impl Hold {
             Self::Foreign => "foreign",
             Self::Mirror => "mirror",
             Self::InUse => "in-use",
+            Self::Wheel => "wheel",
             Self::Running => "running",
             Self::Needed => "needed",
             Self::Failed(_) => "failed",
@@ -45,6 +48,7 @@ impl Hold {
             Self::Foreign => "not a cache of tfbuild's",
             Self::Mirror => "it may hold the only copy of a commit that a record names",
             Self::InUse => "a build is working there",
+            Self::Wheel => "its folder `kept` has a wheel that could go nowhere else",
             Self::Running => "a running tfbuild may need it",
             Self::Needed => "something that stays needs it",
             Self::Failed(error) => error,
@@ -70,6 +74,9 @@ impl Policy {
         let is_safe = match item.kind {
             Kind::Other => return Some(Hold::Foreign),
             Kind::Mirror => return Some(Hold::Mirror),
+            Kind::Work if wheel::find_in(&WorkDir::new(item.path.clone()).kept()).is_ok() => {
+                return Some(Hold::Wheel);
+            }
             Kind::Work => {
                 return (Lock::is_held(&item.path) || has_server(&item.path)).then_some(Hold::InUse);
             }

@@ -9,6 +9,7 @@ use super::{Context, toolchain};
 use crate::error::Result;
 use crate::plan::Finishing;
 use crate::process::{self, Command, SYSTEM_PATH};
+use crate::recipe::WheelNaming;
 use crate::values::{Arch, regex};
 use crate::wheel::Finish;
 use crate::{store, wheel};
@@ -19,8 +20,6 @@ const NEVER_BUNDLED: &str = r"^lib(cuda|cudart|cublas|cublasLt|cudnn.*|cufft|cup
 pub fn finish(finishing: &Finishing, context: &Context) -> Result<()> {
     let (raw, name) = wheel::find_in(&finishing.from)?;
     let finish = || {
-        let repaired = repair(&raw, finishing.naming.platform.as_deref(), finishing.arch, context)?;
-        let (path, name) = repaired.map_or(Ok((raw.clone(), name)), |folder| wheel::find_in(&folder))?;
         let finish = Finish {
             naming: &finishing.naming,
             stamp: finishing.stamp.as_deref(),
@@ -28,8 +27,20 @@ pub fn finish(finishing: &Finishing, context: &Context) -> Result<()> {
             provenance: fs_err::read(context.work.provenance()).ok(),
             date: date_of_tree(&context.work)?,
         };
-        store::clear(&context.work.wheel())?;
-        wheel::repack(&path, &name, finish, &context.work.wheel()).map(drop)
+        let (date, folder) = (finish.date, context.work.wheel());
+        store::clear(&folder)?;
+        let finished = wheel::repack(&raw, &name, finish, &folder)?;
+        let Some(repaired) =
+            repair(&finished, finishing.naming.platform.as_deref(), finishing.arch, context)?
+        else {
+            return Ok(());
+        };
+        // auditwheel has an order and dates of its own.
+        let (repaired, name) = wheel::find_in(&repaired)?;
+        let as_it_is =
+            Finish { naming: &WheelNaming::default(), stamp: None, caps: &[], provenance: None, date };
+        store::clear(&folder)?;
+        wheel::repack(&repaired, &name, as_it_is, &folder).map(drop)
     };
     finish().map_err(|error| {
         set_aside(&raw, Some(&finishing.rejected), "could not be finished", error, &context.work)

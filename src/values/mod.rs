@@ -3,13 +3,13 @@
 mod arch;
 mod capability;
 mod compiler;
-mod megabytes;
+mod size;
 mod version;
 
 pub use arch::Arch;
 pub use capability::{Capability, GpuCode, GpuTarget};
 pub use compiler::{CompilerFamily, CompilerName};
-pub use megabytes::Megabytes;
+pub use size::Size;
 pub use version::{Version, VersionRange};
 
 /// Text that is not a valid value, and what to write instead.

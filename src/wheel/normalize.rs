@@ -28,10 +28,7 @@ pub(super) fn normalize(wheel: std::fs::File, date: Timestamp, path: &Path) -> R
     let mut from = ZipArchive::new(BufReader::new(wheel))?;
     let mut files = Vec::new();
     for index in 0..from.len() {
-        let entry = from.by_index_raw(index)?;
-        if !entry.is_dir() {
-            files.push((rank(&entry.name()?), index));
-        }
+        files.push((rank(&from.by_index_raw(index)?.name()?), index));
     }
     files.sort();
     let draft = store::draft(path)?;

@@ -38,8 +38,11 @@ pub fn repack(wheel: &Path, name: &WheelName, finish: Finish, folder: &Path) -> 
     let stamp = WheelNaming { suffix: finish.stamp.map(str::to_owned), ..WheelNaming::default() };
     let new_name = renamed(&renamed(name, finish.naming), &stamp);
     let prefix = format!("{}-{}", new_name.distribution, new_name.version);
-    let moved =
-        |path: &str| regex!(r"^[^/]+\.(dist-info|data)/").replace(path, format!("{prefix}.$1/")).into_owned();
+    // Older setuptools put the package under `.data/purelib`, where auditwheel refuses libraries.
+    let moved = |path: &str| {
+        let path = regex!(r"^[^/]+\.data/(pure|plat)lib/").replace(path, "");
+        regex!(r"^[^/]+\.(dist-info|data)/").replace(&path, format!("{prefix}.$1/")).into_owned()
+    };
     let [metadata_path, record_path, provenance_path] =
         ["METADATA", "RECORD", PROVENANCE].map(|file| format!("{prefix}.dist-info/{file}"));
 
@@ -50,6 +53,7 @@ pub fn repack(wheel: &Path, name: &WheelName, finish: Finish, folder: &Path) -> 
     for index in 0..from.len() {
         let mut entry = from.by_index(index)?;
         match moved(&entry.name()?) {
+            _ if entry.is_dir() => {}
             place if place == metadata_path => drop(entry.read_to_string(&mut metadata)?),
             place if place == record_path => drop(entry.read_to_string(&mut record)?),
             place => to.raw_copy_file_rename(entry, place)?,

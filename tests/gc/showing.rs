@@ -1,6 +1,6 @@
 //! What it reports, and what it refuses.
 
-use tfbuild::gc::Size;
+use tfbuild::values::Size;
 
 use crate::fixture::{DAY, MIB, PYTHON, cache_entry, download, group, mebibytes};
 use crate::support::Scene;

@@ -26,11 +26,13 @@ fn verify(scene: &Scene) -> String {
 }
 
 #[test]
+#[ignore = "needs systemd-analyze; .ci/run installs it"]
 fn systemd_accepts_the_units() {
     assert_eq!(verify(&with_copies()), "");
 }
 
 #[test]
+#[ignore = "needs systemd-analyze; .ci/run installs it"]
 fn systemd_would_notice_a_mistake() {
     for (unit, right, wrong) in [
         (SERVICE, "StateDirectory", "StateFolder"),

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod matrix;
 mod mistakes;
 mod plans;
 mod releases;

@@ -151,7 +151,7 @@ fn fixes_and_the_compiler_follow_the_machine() {
 #[test]
 fn jobs_follow_cores_and_memory() {
     let (old, new) = (recipe("tensorflow.version = \"1.5\""), recipe("tensorflow.version = \"2.14\""));
-    let on = |recipe, cores, gigabytes: u64| {
+    let on = |recipe: &Recipe, cores, gigabytes: u64| {
         jobs(
             recipe.package,
             &resolve(recipe, NO_FACTS).tools.bazel.version,

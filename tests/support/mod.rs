@@ -78,6 +78,15 @@ impl Scene {
         command
     }
 
+    /// The flag for a home with no tools, sources or results. Only downloaded packages are shared.
+    pub fn own_home(&self, name: &str) -> String {
+        for packages in ["conda", "python-packages"] {
+            fs_err::create_dir_all(shared_home().join(packages)).unwrap();
+            tfbuild::store::link(&self.path(name).join(packages), &shared_home().join(packages)).unwrap();
+        }
+        format!("--home={}", self.path(name).display())
+    }
+
     pub fn tfbuild(&self, arguments: &[&str]) -> Run {
         Run::of(self.command(TFBUILD).args(arguments))
     }

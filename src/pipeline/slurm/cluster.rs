@@ -12,7 +12,7 @@ use crate::probe::tools::which;
 use crate::process::{self, Command};
 use crate::settings::Settings;
 use crate::store;
-use crate::values::regex;
+use crate::values::{Size, regex};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 /// More would wait longer in the queue than they save.
@@ -52,7 +52,7 @@ impl<'a> Cluster<'a> {
 
     /// What the user asked for; else what the package needs, as far as a node has it.
     pub fn resources(&self, package: &Package, timeout: Option<Duration>) -> Resources {
-        let (limits, asked_mb) = (self.limits, self.settings.memory.map(|memory| memory.0));
+        let (limits, asked_mb) = (self.limits, self.settings.memory.map(Size::megabytes));
         // A cluster that does not manage memory says that each node has 1 MB.
         let most_mb = asked_mb.or(Some(limits.memory_mb).filter(|memory| *memory > 1));
         let fitting =

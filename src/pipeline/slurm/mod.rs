@@ -12,7 +12,7 @@ use super::{Done, Goal, Outcome, Session, Status};
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::process::{self, signals};
-use crate::values::Megabytes;
+use crate::values::Size;
 use cluster::Cluster;
 
 /// A controller serves many users, so it is asked ever more rarely.
@@ -54,7 +54,7 @@ pub fn build_all(goals: &[Goal], session: &mut Session, reporter: &dyn Reporter,
             let resources = cluster.resources(recipe.package, goal.options.timeout);
             let mut order = Order::for_recipe(recipe, &recipe.name, job)?;
             order.settings.jobs = NonZeroU32::new(resources.cores as u32);
-            order.settings.memory = Some(Megabytes(resources.memory_mb)).filter(|memory| memory.0 > 0);
+            order.settings.memory = Some(Size(resources.memory_mb << 20)).filter(|memory| memory.0 > 0);
             let order = order.place()?;
             let after = first_of_kin.get(&kin).map(String::as_str);
             placed = Some((cluster.submit(&recipe.name, order.folder(), resources, after)?, order));

@@ -1,13 +1,37 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::values::{Invalid, regex};
+use serde::{Deserialize, Serialize};
+
+use super::{Invalid, regex};
 
 const UNITS: &str = "KMGT";
 
 /// A number of bytes. As for `du`, `G` and `GiB` are powers of 1024, and `GB` is one of 1000.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Size(pub u64);
+
+impl Size {
+    pub fn megabytes(self) -> u64 {
+        self.0 >> 20
+    }
+}
+
+/// Exact, which `Display` is not.
+impl From<Size> for String {
+    fn from(size: Size) -> Self {
+        format!("{}B", size.0)
+    }
+}
+
+impl TryFrom<String> for Size {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
 
 impl FromStr for Size {
     type Err = Invalid;

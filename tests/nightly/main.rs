@@ -1,0 +1,6 @@
+//! Matrices and nights, on miniatures.
+
+mod matrix;
+mod nights;
+#[path = "../support/mod.rs"]
+mod support;

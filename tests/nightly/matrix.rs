@@ -1,0 +1,69 @@
+//! The cells of a matrix share their work, and not their fate.
+
+use serde_json::{Value, json};
+
+use crate::support::{Era, Scene};
+
+fn column(builds: &Value, field: &str) -> Value {
+    builds.as_array().unwrap().iter().map(|build| build.pointer(field).unwrap().clone()).collect()
+}
+
+#[test]
+fn another_python_compiles_nothing_and_a_bad_cell_stops_no_other() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    // The first cell's check fails, after it has moved the branch.
+    let upstream = scene.path("upstream");
+    let git =
+        format!("git -C {upstream:?} -c user.name=a -c user.email=a@localhost commit --allow-empty -m later");
+    scene.write(
+        "check.py",
+        format!(
+            "import os, sys\nif sys.version_info[1] == 10:\n    os.system('''{git}''')\n    sys.exit(1)\n"
+        ),
+    );
+    scene.replace("recipe.toml", "version = \"2.14.1\"", "version = \"2.14.1\"\nref = \"master\"");
+    scene.append(
+        "recipe.toml",
+        "[test]\nscript = \"check.py\"\n[matrix]\n\"target.python\" = [\"3.6\", \"3.10\", \"3.11\"]\n",
+    );
+    let first = scene.sh("git -C upstream rev-parse HEAD");
+    // No cache has seen this flag.
+    let fresh = format!("--set=bazel.flags=--copt=-DFRESH{}", tfbuild::digest::short(&upstream));
+
+    let run = scene.build(&[&fresh]).exits(1).says("1 built, 1 refused (recipe-3.6), 1 failed (recipe-3.10)");
+    let builds = run.json()["builds"].take();
+    assert_eq!(column(&builds, "/status"), json!(["refused", "failed", "built"]));
+    assert_eq!(column(&builds, "/matrix/target.python"), json!(["3.6", "3.10", "3.11"]));
+    assert_ne!(scene.sh("git -C upstream rev-parse HEAD"), first);
+    assert_eq!(column(&builds, "/commit"), json!([null, first, first]));
+    let actions =
+        |cell: usize| ["executed", "cached"].map(|kind| builds[cell]["actions"][kind].as_u64().unwrap());
+    assert_eq!(actions(1)[0], 3, "a compile, a link and the file that names the Python");
+    assert_eq!(actions(2), [1, 0], "only that file");
+    assert_eq!(scene.sh("ls dist/rejected/recipe-3.10"), "tensorflow-2.14.1-cp310-cp310-linux_x86_64.whl");
+    assert_eq!(scene.processes(), [""; 0]);
+
+    scene.build(&["--cell=recipe-3.6"]).exits(3).has_status("refused");
+}
+
+/// An action that copies a header from outside the tree, as TensorFlow's `python_configure` writes them.
+#[test]
+fn a_changed_header_of_the_user_s_python_misses_the_cache() {
+    let scene = Scene::with_miniature(Era::V2_9);
+    let prefix = scene.sh(&format!("{} conda-env 'python 3.10.*'", crate::support::TFBUILD));
+    scene.sh(&format!(
+        "mkdir -p own/bin own/include; cp {prefix}/bin/python3.10 own/bin/python3; ln -s {prefix}/lib own/lib
+        cp -r {prefix}/include/python3.10 own/include"
+    ));
+    let header = scene.path("own/include/python3.10/mine.h");
+    let rule =
+        format!("genrule(name = \"copy\", outs = [\"mine.h\"], cmd = \"cp {} $@\")\n", header.display());
+    scene.append("upstream/tensorflow/BUILD", &rule).commit();
+    let copied = |contents: &str| {
+        fs_err::write(&header, contents).unwrap();
+        let arguments = ["--set=toolchain.python=own/bin/python3", "--set=bazel.targets=//tensorflow:copy"];
+        scene.build(&arguments).succeeds();
+        scene.read(&format!("{}/bazel-bin/tensorflow/mine.h", Scene::TREE))
+    };
+    assert_eq!([copied("one"), copied("two")], ["one", "two"]);
+}

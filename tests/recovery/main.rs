@@ -1,0 +1,9 @@
+//! The same wheel again: after a kill or a full disk, beside other builds, and from a record.
+
+mod formats;
+mod kills;
+mod rebuild;
+mod secrets;
+mod sharing;
+#[path = "../support/mod.rs"]
+mod support;

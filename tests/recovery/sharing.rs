@@ -1,0 +1,67 @@
+//! Several builds in one home, and homes in odd places.
+
+use std::process::Stdio;
+
+use crate::support::{Era, Run, Scene, TFBUILD};
+
+/// They start together in a home that has no tool yet. `memory` lets only some compile at a time.
+fn at_once(count: usize, memory: &str) {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let home = scene.own_home("home");
+    let start = |index: usize| {
+        scene.write(
+            &format!("r{index}.toml"),
+            scene.read("recipe.toml") + &format!("[wheel]\nlocal = \"n{index}\"\n"),
+        );
+        let mut command = scene.command(TFBUILD);
+        command.args([&format!("r{index}.toml"), "--json", "--jobs=1", memory, &home]);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let children: Vec<_> = (0..count).map(start).collect();
+    let runs = children
+        .into_iter()
+        .map(|child| Run::from(child.wait_with_output().unwrap()).succeeds().has_status("built"));
+    let runs: Vec<_> = runs.collect();
+    assert_eq!(scene.sh("ls dist/*.whl | wc -l"), count.to_string());
+    assert!(
+        runs.iter()
+            .any(|run| run.stderr.contains("waiting for memory") && run.stderr.contains("set aside for r"))
+    );
+    assert_eq!(scene.processes(), [""; 0]);
+}
+
+#[test]
+fn two_builds_share_a_home_and_its_memory() {
+    at_once(2, "--memory=6G");
+}
+
+#[test]
+#[ignore = "slow: eight builds"]
+fn eight_builds_share_a_home_and_its_memory() {
+    at_once(8, "--memory=20G");
+}
+
+#[test]
+fn a_path_that_bazel_cannot_take_is_named_at_once() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    for (setting, path) in
+        [("--home", "my home"), ("--work-dir", "my work"), ("--work-dir", "a$b"), ("--home", "zoë")]
+    {
+        let run =
+            scene.build(&[setting, path]).exits(3).says(scene.path(path).to_str().unwrap()).says(setting);
+        assert!(run.build()["stage"].is_null() && !scene.path(path).exists());
+    }
+    scene.build(&["--distdir=a\nbuild --jobs=1"]).exits(2).says("Bazel cannot take the path");
+}
+
+#[test]
+#[ignore = "slow: downloads the tools again; needs root"]
+fn an_ordinary_user_builds_from_a_read_only_folder_with_an_odd_name() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let script = format!(
+        "mkdir 'Zoë 的 recipes' own; mv upstream recipe.toml Zo*; cp {TFBUILD} .; chmod 755 .
+        chown -R nobody own Zo*; chmod -R a-w Zo*; top=$PWD; cd Zo*; unset TFBUILD_HOME TFBUILD_WORK_DIR
+        HOME=$top/own PATH=/usr/bin setpriv --reuid=nobody --regid=nogroup --clear-groups ../tfbuild recipe.toml --out \"$top/own/fertige Räder\""
+    );
+    assert!(scene.sh(&script).ends_with("fertige Räder/tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl"));
+}
