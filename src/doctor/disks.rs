@@ -119,7 +119,9 @@ fn usability(folder: &Folder) -> Option<Finding> {
     // Bazel follows links.
     let real = folder.path.ancestors().find_map(|part| part.canonicalize().ok()).unwrap_or_default();
     let both = format!("{}{}", folder.path.display(), real.display());
-    let odd = both.chars().find(|character| !character.is_ascii_alphanumeric() && !"/._-+@=,~".contains(*character));
+    let odd = both
+        .chars()
+        .find(|character| !character.is_ascii_alphanumeric() && !"/._-+@=,~".contains(*character));
     let (finding, kind) = match folder.role {
         // pip falls back to another.
         Role::Tmp => return None,
@@ -134,7 +136,10 @@ fn usability(folder: &Folder) -> Option<Finding> {
         Role::Work | Role::Home if odd.is_some() => (
             Finding::error(
                 if odd == Some(' ') { "space-in-path" } else { "odd-path" },
-                format!("{label} has {:?} in its path, which Bazel or TensorFlow's scripts cannot take", odd?),
+                format!(
+                    "{label} has {:?} in its path, which Bazel or TensorFlow's scripts cannot take",
+                    odd?
+                ),
             ),
             "a path of plain letters, digits and ._-, such as one in /var/tmp",
         ),

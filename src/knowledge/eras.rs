@@ -13,6 +13,7 @@ use super::table;
 #[serde(rename_all = "kebab-case")]
 pub enum Trait {
     HermeticPython,
+    PythonToolchain,
     HermeticCuda,
     HermeticCompiler,
     PrefersClang,

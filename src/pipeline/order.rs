@@ -52,6 +52,8 @@ impl Order {
             .map(|from| Ok((from.clone(), source::acquire(from, &context)?)))
             .collect::<Result<_>>()?;
         job.outcome.commit = Some(commits[0].1.id.to_string());
+        let tree = source::read_tree(&commits[0].1, &context)?;
+        job.refuse_errors(&Builder::unknown().resolve(recipe, Some(&tree)).notes.findings)?;
         store::remove(&job.outcome.log.take().unwrap_or_default())?;
         let subject =
             Subject::Cell { request: recipe.request.clone(), name: recipe.name.clone(), work: work.into() };

@@ -5,7 +5,8 @@ use crate::knowledge::bazel::Feature;
 use crate::knowledge::eras::Trait;
 use crate::knowledge::packages::Package;
 use crate::probe::machine::Resources;
-use crate::process::{Env, SYSTEM_PATH};
+use crate::process::Env;
+use crate::resolve::Launcher;
 use crate::values::{Version, regex};
 
 /// The repository that holds a cross build's toolchain.
@@ -107,14 +108,16 @@ impl Planner<'_> {
 
     /// Every value here is in each action's key, so a change compiles everything again.
     fn environment_flags(&self) -> Vec<String> {
-        let (recipe, mut flags) = (self.build.recipe, Vec::new());
-        if recipe.package.runs_own_code || self.binutils().is_some() || recipe.env.contains_key("PATH") {
-            flags.extend(self.action_env(&format!("PATH={}", self.path())));
+        let mut flags = Vec::new();
+        if self.build.recipe.package.runs_own_code {
             flags.extend(self.action_env("PYTHONNOUSERSITE=1"));
+        }
+        if self.build.tools.launcher == Launcher::OfTheBuild {
+            flags.extend(self.action_env(&format!("PATH={}", self.path())));
         } else {
-            // No action runs Python, so only repository rules need to know where it is.
+            // Only repository rules need to know where the build's Python is.
             let answers = self.answers();
-            flags.extend(self.action_env(&format!("PATH={SYSTEM_PATH}")));
+            flags.extend(self.action_env(&format!("PATH={}", self.action_path())));
             flags.extend(self.feature(Feature::RepoEnv, format!("PATH={}", self.path())));
             for name in ["PYTHON_BIN_PATH", "PYTHON_LIB_PATH"] {
                 flags.push(format!("--action_env={name}"));
@@ -151,7 +154,8 @@ impl Planner<'_> {
         }
         lines.extend(build.recipe.package.startup.iter().map(|flag| format!("startup {}", rc_word(flag))));
         let bazel = build.tools.bazel.version.clone();
+        let copies_python = !build.has(Trait::HermeticPython);
         let salt_flags = self.action_env("TFBUILD_TOOLS=").collect();
-        Task::Bazelrc(Bazelrc { machine: at.rc_lines(&bazel), bazel, salt_flags, lines })
+        Task::Bazelrc(Bazelrc { machine: at.rc_lines(&bazel), bazel, salt_flags, copies_python, lines })
     }
 }

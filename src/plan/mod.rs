@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 
 pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
 pub use placement::Placement;
-pub use places::{compiler_prefix, conda_compiler, python_prefix};
+pub use places::{
+    compiler_prefix, conda_compiler, launcher_prefix, patchelf_path, patchelf_prefix, python_prefix,
+};
 pub use step::{Action, Bazelrc, Finishing, Stage, Step, Task, Tool, Verification};
 
 use crate::inspect::Expected;
@@ -19,7 +21,7 @@ use crate::knowledge::bazel::{Feature, official_binary};
 use crate::knowledge::eras::Trait;
 use crate::process::{Command, Env, SYSTEM_PATH};
 use crate::recipe::GpuTest;
-use crate::resolve::{Build, CompilerOrigin, CudaOrigin};
+use crate::resolve::{Build, CompilerOrigin, CudaOrigin, Launcher};
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -75,12 +77,27 @@ impl Planner<'_> {
 
     /// The build's own tools come first on `PATH`.
     fn path(&self) -> String {
-        let own = [self.at.work.bin(), self.python_prefix().join("bin")].into_iter().chain(self.binutils());
-        let rest = self.build.recipe.env.get("PATH").map(String::as_str).into_iter().chain([SYSTEM_PATH]);
-        own.map(|folder| folder.display().to_string())
-            .chain(rest.map(str::to_owned))
-            .collect::<Vec<_>>()
-            .join(":")
+        self.path_after([self.at.work.bin(), self.python_prefix().join("bin")])
+    }
+
+    /// The `PATH` of Bazel's actions, which is the same for every Python and work folder.
+    fn action_path(&self) -> String {
+        let (tools, home) = (&self.build.tools, &self.at.home);
+        let launcher = match &tools.launcher {
+            Launcher::Fetched(version) => Some(launcher_prefix(home, version).join("bin")),
+            Launcher::System | Launcher::OfTheBuild => None,
+        };
+        // Where the target is the wheel, packaging is an action.
+        let patchelf = tools.patchelf.as_ref().filter(|_| self.build.target.script.is_empty());
+        let patchelf =
+            patchelf.map(|from| patchelf_path(home, from).with_file_name("").components().collect());
+        self.path_after(launcher.into_iter().chain(patchelf))
+    }
+
+    fn path_after(&self, own: impl IntoIterator<Item = PathBuf>) -> String {
+        let own = own.into_iter().chain(self.binutils()).map(|folder| folder.display().to_string());
+        let rest = self.build.recipe.env.get("PATH").cloned().into_iter().chain([SYSTEM_PATH.to_owned()]);
+        own.chain(rest).collect::<Vec<_>>().join(":")
     }
 
     /// The recipe's environment. A builder with no driver gets the toolkit's stub, for the build only.
@@ -154,6 +171,10 @@ impl Planner<'_> {
             Tool::Python(python.clone()),
         );
 
+        if let Launcher::Fetched(version) = &tools.launcher {
+            let why = format!("Python {version} from conda-forge, to start the scripts of Bazel's actions.");
+            provide(why, Tool::Launcher { version: version.clone() });
+        }
         if let CompilerOrigin::Path(_) | CompilerOrigin::Conda = compiler.origin {
             let path = match &compiler.origin {
                 CompilerOrigin::Path(path) => Some(path.clone()),

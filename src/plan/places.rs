@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Planner;
 use crate::probe::cuda::Component;
-use crate::resolve::{CompilerOrigin, CudaOrigin, Python};
+use crate::resolve::{CompilerOrigin, CudaOrigin, Provided, Python};
 use crate::store::Home;
-use crate::values::{Arch, CompilerFamily, CompilerName};
+use crate::values::{Arch, CompilerFamily, CompilerName, Version};
 
 /// The virtual environment that a build's Python runs in.
 pub fn python_prefix(home: &Home, python: &Python) -> PathBuf {
@@ -15,6 +15,21 @@ pub fn python_prefix(home: &Home, python: &Python) -> PathBuf {
 
 pub fn compiler_prefix(home: &Home, name: &CompilerName) -> PathBuf {
     home.tool(&name.to_string(), name)
+}
+
+pub fn launcher_prefix(home: &Home, version: &Version) -> PathBuf {
+    home.tool(&format!("launcher-{version}"), version)
+}
+
+pub fn patchelf_prefix(home: &Home, version: Option<&Version>) -> PathBuf {
+    home.tool("patchelf", &version)
+}
+
+pub fn patchelf_path(home: &Home, from: &Provided) -> PathBuf {
+    match from {
+        Provided::Path(path) => path.clone(),
+        Provided::Fetched(version) => patchelf_prefix(home, version.as_ref()).join("bin/patchelf"),
+    }
 }
 
 /// The compiler in a conda prefix, and the folder in which its binutils have their plain names.

@@ -84,6 +84,10 @@ pub enum Task {
 pub enum Tool {
     Bazel(Bazel),
     Python(Python),
+    /// The Python on the `PATH` of Bazel's actions.
+    Launcher {
+        version: Version,
+    },
     Compiler {
         name: CompilerName,
         path: Option<PathBuf>,
@@ -114,6 +118,8 @@ pub struct Bazelrc {
     pub bazel: Version,
     /// Flags that get the fingerprint of the tools appended.
     pub salt_flags: Vec<String>,
+    /// Whether actions copy the headers of the build's Python from where they lie.
+    pub copies_python: bool,
     pub lines: Vec<String>,
     /// The lines that do not decide the wheel, such as jobs and caches. No record holds them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

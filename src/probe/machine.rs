@@ -19,6 +19,8 @@ const NETWORK_FILE_SYSTEMS: [u32; 8] =
 pub struct Machine {
     pub glibc: Option<Version>,
     pub tools: Installed,
+    /// Whether a clean environment finds a `python3` of the last few years.
+    pub has_python3: bool,
     pub cuda: Option<CudaInstall>,
     /// Whether a CUDA build finds no driver library here.
     pub lacks_libcuda: bool,
@@ -35,10 +37,17 @@ impl Machine {
         (recipe.arch == Arch::HOST || !recipe.package.runs_own_code).then(|| Self {
             glibc: glibc(),
             tools: Installed::probe(&recipe.toolchain, bazel_pin, home),
+            has_python3: recipe.package.runs_own_code && has_python3(),
             cuda: cuda_wanted.and_then(cuda::find),
             lacks_libcuda: cuda_wanted.is_some() && !super::gpu::libcuda_is_loadable(),
         })
     }
+}
+
+fn has_python3() -> bool {
+    let ask =
+        Command::new("python3").args(["-S", "-E", "-c", "import sys; assert sys.version_info >= (3, 8)"]);
+    process::capture(&ask, Duration::from_secs(10)).is_ok()
 }
 
 pub fn glibc() -> Option<Version> {

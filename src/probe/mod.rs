@@ -3,6 +3,7 @@
 pub mod archives;
 pub mod cpu;
 pub mod cuda;
+pub mod fingerprint;
 pub mod gpu;
 pub mod machine;
 pub mod tools;

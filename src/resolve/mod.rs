@@ -8,7 +8,7 @@ mod describe;
 mod toolchain;
 
 pub use cuda::{Cuda, CudaOrigin};
-pub use toolchain::{Bazel, Compiler, CompilerOrigin, Provided, Python, Tools};
+pub use toolchain::{Bazel, Compiler, CompilerOrigin, Launcher, Provided, Python, Tools};
 
 use crate::finding::{Finding, Level};
 use crate::knowledge::builder::Needs;

@@ -25,7 +25,19 @@ pub struct Tools {
     pub bazel: Bazel,
     pub compiler: Compiler,
     pub python: Python,
+    pub launcher: Launcher,
     pub patchelf: Option<Provided>,
+}
+
+/// The Python on the `PATH` of Bazel's actions. That `PATH` is in every action's key, so only where this is
+/// not the build's own can wheels for several Pythons share what they compile.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Launcher {
+    /// The machine's, if any action wants one at all.
+    System,
+    /// The same for every build of the release.
+    Fetched(Version),
+    OfTheBuild,
 }
 
 /// Where a tool comes from.
@@ -121,9 +133,24 @@ pub fn resolve(
     situation.compiler = Some(compiler.kind());
     situation.compiler_version.clone_from(&compiler.name.version);
     let patchelf = provided("patchelf", recipe.toolchain.patchelf.as_ref(), &installed.patchelf, notes);
+    let bazel = bazel(recipe, release, situation.tree, installed, notes);
+    let python = python(recipe, release, situation, installed, notes);
+    // The wrapper of nvcc, and the scripts of older Bazels, ask for `python`, which few machines have.
+    let takes_python3 = situation.cuda.is_none() && bazel.version.major() >= 5;
+    let launcher = if !recipe.package.runs_own_code {
+        Launcher::System
+    } else if !situation.has(Trait::PythonToolchain) || python.path.is_some() {
+        // Whoever brings a Python may have no way to download another.
+        Launcher::OfTheBuild
+    } else if takes_python3 && machine.is_none_or(|machine| machine.has_python3) {
+        Launcher::System
+    } else {
+        Launcher::Fetched(python_limits(release, situation.tree).1)
+    };
     Tools {
-        bazel: bazel(recipe, release, situation.tree, installed, notes),
-        python: python(recipe, release, situation, installed, notes),
+        bazel,
+        python,
+        launcher,
         patchelf: patchelf.or_else(|| situation.has(Trait::NeedsPatchelf).then_some(Provided::Fetched(None))),
         compiler,
     }

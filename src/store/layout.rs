@@ -77,6 +77,8 @@ impl Home {
         probes = "probes";
         logs = "logs";
         pinned_tools = "pinned";
+        /// What each Python of our own held when it was first used, which outlasts `gc`.
+        first_seen = "first-seen";
         locks = "locks";
         /// The memory that running builds have set aside.
         reservations = "reservations";

@@ -35,7 +35,7 @@ fn another_python_compiles_nothing_and_a_bad_cell_stops_no_other() {
     assert_eq!(column(&builds, "/status"), json!(["refused", "failed", "built"]));
     assert_eq!(column(&builds, "/matrix/target.python"), json!(["3.6", "3.10", "3.11"]));
     assert_ne!(scene.sh("git -C upstream rev-parse HEAD"), first);
-    assert_eq!(column(&builds, "/commit"), json!([null, first, first]));
+    assert_eq!(column(&builds, "/commit"), json!([first, first, first]));
     let actions =
         |cell: usize| ["executed", "cached"].map(|kind| builds[cell]["actions"][kind].as_u64().unwrap());
     assert_eq!(actions(1)[0], 3, "a compile, a link and the file that names the Python");

@@ -2,6 +2,7 @@
 
 mod options;
 mod progress;
+mod salt;
 
 use std::time::{Duration, Instant};
 

@@ -6,19 +6,19 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::salt::salt;
 use crate::error::{Error, Result};
 use crate::plan::{Bazelrc, rc_word};
 use crate::process::Env;
 use crate::remote::Remote;
-use crate::stages::{Context, toolchain};
+use crate::stages::Context;
 use crate::store::{self, WorkDir};
 use crate::values::regex;
 
 /// Writes our rc file and imports it last in the tree's own, which every Bazel reads.
 pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let work = &context.work;
-    // Bazel does not hash tools outside its tree, so their fingerprint goes into every action's key.
-    let salt = toolchain::salt(work)?;
+    let salt = salt(rc, context)?;
     let salted = rc.salt_flags.iter().map(|flag| format!("build {flag}{salt}"));
     let lines = salted.chain(rc.lines.iter().chain(&rc.machine).cloned());
     store::write(&work.bazelrc(), lines.map(|line| line + "\n").collect::<String>())?;
@@ -26,7 +26,7 @@ pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let mut own = fs_err::OpenOptions::new().create(true).append(true).open(work.tree().join(".bazelrc"))?;
     writeln!(own, "\nimport {}", rc_word(&work.bazelrc().to_string_lossy()))?;
 
-    // Nor does it look at them again once it has examined them.
+    // Bazel does not look at a tool again once it has examined it.
     let examined = work.output_base().join("tfbuild-tools");
     if fs_err::read_to_string(&examined).ok().as_ref() != Some(&salt) {
         for entry in fs_err::read_dir(work.output_base().join("external")).into_iter().flatten().flatten() {

@@ -1,0 +1,35 @@
+//! Bazel does not hash what lies outside its tree, so a fingerprint of that goes into every action's key.
+
+use crate::digest;
+use crate::error::Result;
+use crate::plan::Bazelrc;
+use crate::stages::Context;
+use crate::store::{self, record::Tool};
+
+pub fn salt(rc: &Bazelrc, context: &Context) -> Result<String> {
+    let read = |name| fs_err::read_to_string(context.work.tools().join(format!("{name}.json"))).ok();
+    let mut tools = Vec::from(["compiler", "cuda", "cross"].map(read));
+    tools.extend(read("processor").map(Some));
+    if let Some(python) = read("python") {
+        let is_the_user_s = serde_json::from_str::<Tool>(&python)?.fingerprint.is_some();
+        if is_the_user_s || (rc.copies_python && !path_tells(&python, context)?) {
+            tools.push(Some(python));
+        }
+    }
+    Ok(digest::short(&tools))
+}
+
+/// Whether the path of a Python of our own has always meant these packages, to whoever filled the cache.
+/// The actions that copy its headers name that path, and the cells of a matrix can then share all others.
+fn path_tells(python: &str, context: &Context) -> Result<bool> {
+    let settings = context.settings;
+    if settings.remote_cache.is_some() || settings.remote_executor.is_some() {
+        return Ok(false);
+    }
+    let path = fs_err::read_link(context.work.tools().join("site_packages"))?;
+    let first = context.home.first_seen().join(digest::short(&path));
+    if !first.exists() {
+        store::write(&first, python)?;
+    }
+    Ok(fs_err::read_to_string(first)? == python)
+}
