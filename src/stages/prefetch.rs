@@ -4,32 +4,44 @@
 use std::collections::BTreeSet;
 
 use super::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::finding::Finding;
 use crate::knowledge::mirrors;
 use crate::probe::archives;
+use crate::settings::Settings;
+use crate::store::{Downloader, Missing};
 
-pub fn run(skip: &[String], context: &Context) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    let mut missing = String::new();
+/// Tries every archive but those of the repositories in `skip`. Returns the hashes of those that the
+/// cache now has, and the others.
+pub fn download(
+    skip: &[String],
+    settings: &Settings,
+    context: &Context,
+) -> Result<(Vec<String>, Vec<Missing>)> {
+    let (mut seen, mut found, mut missing) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let downloader = Downloader { settings, reporter: context.reporter };
     let archives = archives::in_tree(&context.work.tree());
     for archive in
         archives.iter().filter(|archive| !skip.contains(&archive.name) && seen.insert(&archive.sha256))
     {
-        let urls = mirrors::candidates(&archive.urls, &context.settings.mirror);
-        match context.downloader().pinned(archive.file_name(), &archive.sha256, &urls) {
-            Ok(_) => {}
-            Err(Error::Failed { message, .. }) => {
-                context.log.line(&message)?;
-                missing += &format!(
-                    "\n    {} for @{} (sha256 {})",
-                    archive.file_name(),
-                    archive.name,
-                    archive.sha256
-                );
+        let urls = mirrors::candidates(&archive.urls, &settings.mirror);
+        match downloader.pinned(archive.file_name(), &archive.sha256, &urls) {
+            Ok(_) => found.push(archive.sha256.clone()),
+            Err(error) => {
+                let what =
+                    Missing::of(archive.file_name(), Some(&archive.sha256), &format!("@{}", archive.name));
+                missing.push(what.because(error)?);
             }
-            Err(other) => return Err(other),
         }
+    }
+    Ok((found, missing))
+}
+
+pub fn run(skip: &[String], context: &Context) -> Result<()> {
+    let mut missing = String::new();
+    for archive in download(skip, context.settings, context)?.1 {
+        context.log.line(&archive.reason)?;
+        missing += &format!("\n    {archive}");
     }
     // A tree also pins archives for Android, Windows and its tests; Bazel tells which are needed.
     if !missing.is_empty() {

@@ -1,8 +1,12 @@
 //! Downloads that are pinned by their sha256, and kept.
 
+use std::fmt;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::digest;
 use crate::error::{Error, Result};
@@ -11,10 +15,50 @@ use crate::process::signals;
 use crate::recipe::is_url;
 use crate::secrets::masked;
 use crate::settings::Settings;
+use crate::values::regex;
 
 const SILENCE: Duration = Duration::from_secs(60);
 /// The pause before each further try of an address that may work later.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
+
+/// Something that no address had.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Missing {
+    /// Its file name, or what was asked for where that did not lead to a file.
+    pub file: String,
+    pub sha256: Option<String>,
+    pub needed_by: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+}
+
+impl Missing {
+    pub fn of(file: &str, sha256: Option<&str>, needed_by: &str) -> Self {
+        let (file, sha256) = (masked(file), sha256.map(str::to_owned));
+        Self { file, sha256, needed_by: needed_by.to_owned(), reason: String::new() }
+    }
+
+    /// Hands back an error that is no failure to get it, such as a signal.
+    pub fn because(self, error: Error) -> Result<Self> {
+        signals::check()?;
+        match error {
+            Error::Failed { message, .. } => Ok(Self { reason: masked(&message), ..self }),
+            other => Err(other),
+        }
+    }
+}
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} for {}", self.file, self.needed_by)?;
+        self.sha256.iter().try_for_each(|sha256| write!(f, " (sha256 {sha256})"))
+    }
+}
+
+/// The folder that holds a file in a repository cache of Bazel's.
+pub fn cache_entry(cache: &Path, sha256: &str) -> PathBuf {
+    cache.join("content_addressable/sha256").join(sha256)
+}
 
 pub struct Downloader<'a> {
     pub settings: &'a Settings,
@@ -25,7 +69,13 @@ impl Downloader<'_> {
     /// The file with that hash: from the cache, a `--distdir`, or the first of `urls` that has it.
     /// An address may also be a path.
     pub fn pinned(&self, name: &str, sha256: &str, urls: &[String]) -> Result<PathBuf> {
-        let entry = self.settings.home().downloads().join("content_addressable/sha256").join(sha256);
+        if !regex!("^[0-9a-f]{64}$").is_match(sha256) {
+            return Err(Error::failed(
+                format!("{name} has no sha256 to check it against"),
+                "get it from elsewhere",
+            ));
+        }
+        let entry = cache_entry(&self.settings.home().downloads(), sha256);
         let file = entry.join("file");
         if file.is_file() {
             return Ok(file);
@@ -41,9 +91,8 @@ impl Downloader<'_> {
             let failure = match self.copy(&url, &copy).and_then(|()| Ok(digest::of_file(&copy)?)) {
                 Ok(found) if found == sha256 => {
                     super::make_executable(draft.path())?;
-                    // Another tfbuild may have been quicker.
-                    fs_err::rename(draft.path(), &entry)
-                        .or_else(|error| if file.is_file() { Ok(()) } else { Err(error) })?;
+                    // Another tfbuild may have been quicker, or a Bazel killed while it filled the folder.
+                    fs_err::rename(draft.path(), &entry).or_else(|_| fs_err::rename(&copy, &file))?;
                     return Ok(file);
                 }
                 Ok(found) => format!("wrong checksum: it has sha256 {found}"),
@@ -82,14 +131,21 @@ impl Downloader<'_> {
         if !is_url(url) {
             return Ok(Box::new(fs_err::File::open(url)?));
         }
+        if let Some(path) = url::Url::parse(url)
+            .ok()
+            .filter(|url| url.scheme() == "file")
+            .and_then(|url| url.to_file_path().ok())
+        {
+            return Ok(Box::new(fs_err::File::open(path)?));
+        }
+        if self.settings.offline && self.settings.stock.is_some() {
+            return Err(Error::failed("not in the bundle", "vendor again, with the file at hand"));
+        }
         if self.settings.offline {
             return Err(Error::failed("not downloaded, because of --offline", "run once without --offline"));
         }
         self.reporter.report(Event::Status(format!("downloading {}", masked(url))));
-        let client = reqwest::blocking::Client::builder()
-            .timeout(SILENCE)
-            .user_agent(concat!("tfbuild/", env!("CARGO_PKG_VERSION")))
-            .build()?;
+        let client = client()?;
         let mut pauses = PAUSES.into_iter();
         loop {
             signals::check()?;
@@ -105,4 +161,15 @@ impl Downloader<'_> {
             }
         }
     }
+}
+
+/// One for the whole run: it keeps connections, and reading the certificates takes long.
+fn client() -> Result<&'static reqwest::blocking::Client> {
+    static CLIENT: OnceLock<reqwest::blocking::Client> = OnceLock::new();
+    if let Some(client) = CLIENT.get() {
+        return Ok(client);
+    }
+    let builder = reqwest::blocking::Client::builder().timeout(SILENCE);
+    let client = builder.user_agent(concat!("tfbuild/", env!("CARGO_PKG_VERSION"))).build()?;
+    Ok(CLIENT.get_or_init(|| client))
 }

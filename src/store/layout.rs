@@ -72,6 +72,8 @@ impl Home {
         /// Pinned downloads, in the layout of Bazel's repository cache, which it also is.
         downloads = "downloads";
         disk_cache = "disk-cache";
+        /// Unpacked bundles.
+        bundles = "bundles";
         conda = "conda";
         python_packages = "python-packages";
         probes = "probes";

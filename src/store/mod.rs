@@ -17,7 +17,7 @@ use tempfile::NamedTempFile;
 use crate::values::{Invalid, regex};
 
 pub use budget::{Need, Reservation};
-pub use download::Downloader;
+pub use download::{Downloader, Missing, cache_entry};
 pub use layout::{Home, WorkDir};
 pub use lock::Lock;
 pub use shelf::Shelf;
@@ -73,6 +73,17 @@ pub fn write_script(path: &Path, contents: &str) -> io::Result<()> {
 
 pub fn make_executable(path: &Path) -> io::Result<()> {
     fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))
+}
+
+/// Gives a file that never changes a second name, atomically. On another file system it is copied.
+pub fn share(from: &Path, to: &Path) -> io::Result<()> {
+    fs_err::create_dir_all(to.with_file_name(""))?;
+    if to.exists() || fs_err::hard_link(from, to).is_ok() {
+        return Ok(());
+    }
+    let mut copy = draft(to)?;
+    io::copy(&mut fs_err::File::open(from)?, &mut copy)?;
+    copy.persist(to).map(drop).map_err(|failure| failure.error)
 }
 
 /// Removes a file, link or folder, if it is there.
