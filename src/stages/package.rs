@@ -61,8 +61,7 @@ fn repair(wheel: &Path, platform: Option<&str>, arch: Arch, context: &Context) -
         return Ok(None);
     }
     let folders: BTreeSet<_> = only_the_build_had.iter().filter_map(|file| file.path().parent()).collect();
-    let (bin, repaired) =
-        (toolchain::python::auditwheel(context)?.join("bin"), context.work.tmp().join("repaired"));
+    let (bin, repaired) = (toolchain::auditwheel::bin(context)?, context.work.tmp().join("repaired"));
     store::clear(&repaired)?;
     context.status("running auditwheel");
     let tag = match platform {

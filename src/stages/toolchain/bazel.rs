@@ -4,8 +4,12 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 use super::conda::{self, Environment};
-use super::{Mode, keep, own};
+use super::order::Order;
+use super::stock::{Destination, Stock};
+use super::{Mode, keep, own, pins};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::finding::Finding;
@@ -14,12 +18,13 @@ use crate::process::{self, Command, SYSTEM_PATH, quote};
 use crate::resolve::{Bazel, Provided};
 use crate::stages::Context;
 use crate::store::record::{Tool, ToolPackage};
-use crate::store::{self, Home};
+use crate::store::{self, Home, Missing};
 use crate::values::{Arch, Version, regex};
 
 const RELEASES: &str = "https://github.com/bazelbuild/bazel/releases/download";
 const OFFICIAL: &str = "the official release";
 const BOOTSTRAPPED: &str = "its source";
+const JDK: &str = "jdk";
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 /// A server that has lost its tfbuild stops after this.
 const IDLE_SECONDS: u32 = 30;
@@ -33,27 +38,121 @@ fn on_conda_forge(version: impl std::fmt::Display, home: &Home) -> Environment {
     Environment::new("bazel", [format!("bazel =={version}")], home)
 }
 
-pub fn obtain(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<Tool>> {
-    if let Some(path) = &wanted.path {
-        return Ok(Some(own("bazel", &wanted.version, digest::of_json(&fs_err::metadata(path)?.len()))));
-    }
-    let prefix = prefix(wanted, &context.home);
-    keep(&prefix, mode, context, || {
+/// Where a Bazel comes from. A hash is given where it is known beforehand.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Origin {
+    Conda(Version),
+    Binary { file: String, sha256: Option<String> },
+    Source { sha256: Option<String> },
+}
+
+impl Origin {
+    fn choose(wanted: &Bazel, arch: Arch, context: &Context) -> Result<Self> {
         // With no network, a --distdir can still supply Bazel's source.
         let on_conda = if context.settings.offline && !context.settings.distdir.is_empty() {
             Vec::new()
         } else {
-            conda::versions("bazel", context)?
+            conda::versions("bazel", arch, context)?
         };
-        match (
-            on_conda.iter().find(|version| wanted.accepts.contains(version)),
-            official_binary(&wanted.version, Arch::HOST),
-        ) {
-            (Some(version), _) => on_conda_forge(version, &context.home).ensure(context),
-            (None, Some(file)) => install_binary(&wanted.version, &file, &prefix, context),
-            (None, None) => compile(wanted, &prefix, context),
+        let accepted = on_conda.into_iter().find(|version| wanted.accepts.contains(version));
+        Ok(match (accepted, official_binary(&wanted.version, arch)) {
+            (Some(version), _) => Self::Conda(version),
+            (None, Some(file)) => Self::Binary { file, sha256: None },
+            (None, None) => Self::Source { sha256: source_sha256(&wanted.version).map(str::to_owned) },
+        })
+    }
+
+    /// `None` for a Bazel of the user's own.
+    fn of(tool: &Tool) -> Option<Self> {
+        let ToolPackage { file, sha256 } = pins::in_part(&tool.packages, "").into_iter().next()?;
+        match tool.origin.as_str() {
+            OFFICIAL => Some(Self::Binary { file, sha256: Some(sha256) }),
+            BOOTSTRAPPED => Some(Self::Source { sha256: Some(sha256) }),
+            _ => tool.version.parse().ok().map(Self::Conda),
         }
-    })
+    }
+}
+
+fn request(wanted: &Bazel) -> impl Serialize {
+    (&wanted.version, &wanted.accepts)
+}
+
+fn source_file(version: &Version) -> String {
+    format!("bazel-{version}-dist.zip")
+}
+
+/// Its record also lists a JDK that was fetched apart from it.
+pub fn obtain(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<Tool>> {
+    let Some(mut tool) = obtain_binary(wanted, mode, context)? else { return Ok(None) };
+    if let Some(Provided::Fetched(version)) = separate_jdk(wanted, tool.origin == BOOTSTRAPPED) {
+        let Some(jdk) = jdk(version.as_ref(), &context.home).obtain(mode, context)? else { return Ok(None) };
+        tool.packages.extend(pins::as_part(jdk.packages, JDK));
+    }
+    Ok(Some(tool))
+}
+
+fn obtain_binary(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<Tool>> {
+    if let Some(path) = &wanted.path {
+        return Ok(Some(own("bazel", &wanted.version, digest::of_json(&fs_err::metadata(path)?.len()))));
+    }
+    let prefix = prefix(wanted, &context.home);
+    let tool = keep(&prefix, mode, context, || {
+        let recorded = pins::tool("bazel", context).and_then(Origin::of);
+        let settled = recorded.or_else(|| Stock::of(context)?.bazel().answer(&request(wanted)));
+        match settled.map_or_else(|| Origin::choose(wanted, Arch::HOST, context), Ok)? {
+            Origin::Conda(version) => on_conda_forge(version, &context.home).ensure(context),
+            Origin::Binary { file, sha256 } => {
+                let (binary, package) = download(&wanted.version, &file, sha256.as_deref(), context)?;
+                put_binary(&binary, &prefix)?;
+                Ok(record(&wanted.version, OFFICIAL, package))
+            }
+            Origin::Source { sha256 } => compile(wanted, sha256.as_deref(), &prefix, context),
+        }
+    })?;
+    match tool {
+        // The shared environment may have been removed and solved again since.
+        Some(tool) if tool.origin == conda::CHANNEL => {
+            on_conda_forge(&tool.version, &context.home).obtain(mode, context)
+        }
+        other => Ok(other),
+    }
+}
+
+pub fn vendor(wanted: &Bazel, order: &Order, context: &Context) -> Result<()> {
+    let mut is_bootstrapped = false;
+    if wanted.path.is_none() {
+        let installed =
+            obtain_binary(wanted, Mode::Look, context)?.filter(|_| order.destination == Destination::Here);
+        let origin = installed.as_ref().and_then(Origin::of);
+        let origin = origin.map_or_else(|| Origin::choose(wanted, order.destination.arch(), context), Ok);
+        let missing = Missing::of(&format!("bazel {}", wanted.version), None, "bazel");
+        let Some(mut origin) = order.or_missing(origin, missing)? else { return Ok(()) };
+        let stock = |file: &str, sha256: &mut Option<String>| -> Result<()> {
+            let downloaded = download(&wanted.version, file, sha256.as_deref(), context);
+            if let Some((path, package)) =
+                order.or_missing(downloaded, Missing::of(file, sha256.as_deref(), "bazel"))?
+            {
+                order.stock.bazel().add(file, &path)?;
+                *sha256 = Some(package.sha256);
+            }
+            Ok(())
+        };
+        match &mut origin {
+            Origin::Conda(version) => on_conda_forge(version, &context.home).vendor(order, context)?,
+            Origin::Binary { file, sha256 } => stock(file, sha256)?,
+            Origin::Source { sha256 } => {
+                is_bootstrapped = true;
+                stock(&source_file(&wanted.version), sha256)?;
+                helpers(&context.home).vendor(order, context)?;
+            }
+        }
+        order.stock.bazel().note(&request(wanted), &origin)?;
+    }
+    match separate_jdk(wanted, is_bootstrapped) {
+        Some(Provided::Fetched(version)) => jdk(version.as_ref(), &context.home).vendor(order, context),
+        _ => Ok(()),
+    }
 }
 
 /// A file of an official release, checked against the table's hash or else the published one.
@@ -76,7 +175,10 @@ fn download(
             })
         };
         let sha256 = known_sha256.map_or_else(published, |hash| Ok(hash.to_owned()))?;
-        let path = context.downloader().pinned(file, &sha256, std::slice::from_ref(&url))?;
+        let stocked = Stock::of(context).map(|stock| stock.bazel().file(file)).filter(|path| path.is_file());
+        let places: Vec<_> =
+            stocked.map(|path| path.display().to_string()).into_iter().chain([url.clone()]).collect();
+        let path = context.downloader().pinned(file, &sha256, &places)?;
         Ok((path, ToolPackage { file: file.to_owned(), sha256 }))
     };
     fetch().map_err(|error: Error| {
@@ -103,21 +205,18 @@ fn put_binary(from: &Path, prefix: &Path) -> Result<()> {
     Ok(store::make_executable(&prefix.join("bin/bazel"))?)
 }
 
-fn install_binary(version: &Version, file: &str, prefix: &Path, context: &Context) -> Result<Tool> {
-    let (binary, package) = download(version, file, None, context)?;
-    put_binary(&binary, prefix)?;
-    Ok(record(version, OFFICIAL, package))
+/// compile.sh also calls these, which a minimal system lacks.
+fn helpers(home: &Home) -> Environment {
+    Environment::new("bootstrap", ["python 3.8.*", "zip", "unzip"], home)
 }
 
-fn compile(wanted: &Bazel, prefix: &Path, context: &Context) -> Result<Tool> {
+fn compile(wanted: &Bazel, sha256: Option<&str>, prefix: &Path, context: &Context) -> Result<Tool> {
     let version = &wanted.version;
-    let (archive, package) =
-        download(version, &format!("bazel-{version}-dist.zip"), source_sha256(version), context)?;
+    let (archive, package) = download(version, &source_file(version), sha256, context)?;
     let source = prefix.join("source");
     zip::ZipArchive::new(BufReader::new(fs_err::File::open(archive)?))?.extract(&source)?;
     let java_home = java_home(&bootstrap_jdk(wanted), context)?;
-    // compile.sh also calls these, which a minimal system lacks.
-    let helpers = Environment::new("bootstrap", ["python 3.8.*", "zip", "unzip"], &context.home);
+    let helpers = helpers(&context.home);
     helpers.ensure(context)?;
     context.status(format!("compiling Bazel {version} from its source; this is done once"));
     let script = Command::new("bash")
@@ -150,12 +249,19 @@ fn bootstrap_jdk(wanted: &Bazel) -> Provided {
     wanted.jdk.clone().unwrap_or_else(|| Provided::Fetched(Some(bootstrap(&wanted.version).jdk.clone())))
 }
 
-fn java_home(jdk: &Provided, context: &Context) -> Result<PathBuf> {
-    match jdk {
+fn separate_jdk(wanted: &Bazel, is_bootstrapped: bool) -> Option<Provided> {
+    if is_bootstrapped { Some(bootstrap_jdk(wanted)) } else { wanted.jdk.clone() }
+}
+
+fn jdk(version: Option<&Version>, home: &Home) -> Environment {
+    Environment::new(JDK, [conda::spec("openjdk", version)], home).recorded_as("bazel", JDK)
+}
+
+fn java_home(provided: &Provided, context: &Context) -> Result<PathBuf> {
+    match provided {
         Provided::Path(path) => Ok(path.clone()),
         Provided::Fetched(version) => {
-            let environment =
-                Environment::new("jdk", [conda::spec("openjdk", version.as_ref())], &context.home);
+            let environment = jdk(version.as_ref(), &context.home);
             environment.ensure(context)?;
             Ok(conda_java_home(&environment.prefix))
         }
@@ -172,9 +278,7 @@ fn conda_java_home(prefix: &Path) -> PathBuf {
 pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
     let (version, from_conda) = (&wanted.version, installed.origin == conda::CHANNEL);
     let prefix = if from_conda {
-        let environment = on_conda_forge(&installed.version, &context.home);
-        environment.ensure(context)?;
-        environment.prefix
+        on_conda_forge(&installed.version, &context.home).prefix
     } else {
         prefix(wanted, &context.home)
     };
@@ -193,10 +297,9 @@ pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
             format!("conda-forge has no Bazel {version}; using one from {}", installed.origin),
         ));
     }
-    let java = match &wanted.jdk {
-        Some(jdk) => Some(java_home(jdk, context)?),
+    let java = match separate_jdk(wanted, installed.origin == BOOTSTRAPPED) {
+        Some(jdk) => Some(java_home(&jdk, context)?),
         None if from_conda => Some(conda_java_home(&prefix)),
-        None if installed.origin == BOOTSTRAPPED => Some(java_home(&bootstrap_jdk(wanted), context)?),
         None => std::env::var_os("JAVA_HOME").filter(|_| wanted.path.is_some()).map(PathBuf::from),
     };
     let binary = wanted.path.clone().unwrap_or_else(|| prefix.join("bin/bazel"));

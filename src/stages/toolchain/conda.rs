@@ -1,49 +1,147 @@
-//! Installs packages from conda-forge, with no conda. All async code is in this file.
+//! Environments of conda-forge's packages: solved anew, as recorded, or as a bundle has them.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use rattler::install::Installer;
-use rattler::package_cache::PackageCache;
-use rattler_conda_types::{
-    Channel, ChannelConfig, GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord, Subdir,
-};
-use rattler_repodata_gateway::{Gateway, RepoData};
-use rattler_solve::{SolverImpl, SolverTask, resolvo};
-use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
+use rattler_conda_types::RepoDataRecord;
+use url::Url;
 
-use super::{Mode, keep};
+use super::channel::{self, NETWORK_HELP};
+use super::order::Order;
+use super::stock::{Destination, Rack, Stock};
+use super::{Mode, keep, pins};
 use crate::error::{Error, Result};
-use crate::process::signals;
 use crate::stages::Context;
-use crate::store::Home;
 use crate::store::record::{Tool, ToolPackage};
+use crate::store::{Home, Missing};
 use crate::values::{Arch, Version};
 
 pub const CHANNEL: &str = "conda-forge";
-/// Bazel 8 asks for these in order to build Java, which no wheel has.
-const NOT_NEEDED: [&str; 2] = ["ijar", "singlejar"];
-const NETWORK_HELP: &str = "check your network and proxy settings, or name a mirror with --conda-channel";
 
 /// A set of packages, in a folder of its own in the home. The first is the tool that it is for.
 pub struct Environment {
     name: String,
     specs: Vec<String>,
     pub prefix: PathBuf,
+    /// The tool, and the part of it, that a build record lists these packages under.
+    recorded_as: (String, &'static str),
 }
 
 impl Environment {
     pub fn new(name: &str, specs: impl IntoIterator<Item = impl Into<String>>, home: &Home) -> Self {
         let specs: Vec<String> = specs.into_iter().map(Into::into).collect();
-        Self { name: name.to_owned(), prefix: home.tool(name, &specs), specs }
+        Self {
+            name: name.to_owned(),
+            prefix: home.tool(name, &specs),
+            specs,
+            recorded_as: (name.to_owned(), ""),
+        }
+    }
+
+    pub(super) fn at(self, prefix: PathBuf) -> Self {
+        Self { prefix, ..self }
+    }
+
+    pub(super) fn recorded_as(self, tool: &str, part: &'static str) -> Self {
+        Self { recorded_as: (tool.to_owned(), part), ..self }
     }
 
     pub fn obtain(&self, mode: Mode, context: &Context) -> Result<Option<Tool>> {
-        keep(&self.prefix, mode, context, || install(&self.name, &self.specs, &self.prefix, context))
+        keep(&self.prefix, mode, context, || self.install(context))
     }
 
     pub fn ensure(&self, context: &Context) -> Result<Tool> {
         Ok(self.obtain(Mode::Install, context)?.expect("installed"))
+    }
+
+    fn wanted(&self) -> String {
+        self.specs.join(", ")
+    }
+
+    fn install(&self, context: &Context) -> Result<Tool> {
+        let mut pinned = pins::packages(&self.recorded_as.0, self.recorded_as.1, context).unwrap_or_default();
+        pinned.retain(pins::is_conda);
+        let stocked = self.stocked(context);
+        let from = if stocked.is_some() { "the bundle" } else { CHANNEL };
+        context.status(format!("installing {} from {from}", self.wanted()));
+        let records = match stocked {
+            _ if !pinned.is_empty() => exactly(&pinned, stocked.unwrap_or_default(), context)?,
+            // There is nothing to choose among them, but this machine may be too old for them.
+            Some(records) => channel::solve(records, &self.specs, &Destination::Here).map_err(|error| {
+                error.while_doing(
+                    format!("the bundle's {} does not suit this machine", self.wanted()),
+                    "vendor again with --glibc set to what `ldd --version` prints here",
+                )
+            })?,
+            None => self.solve(&Destination::Here, context)?,
+        };
+        channel::install(records.clone(), &self.prefix, context)
+            .map_err(|error| error.while_doing(format!("cannot install {}", self.wanted()), NETWORK_HELP))?;
+        for record in &records {
+            installed_before(context).note(&package(record), &without_address(record.clone()))?;
+        }
+        let name = self.specs[0].split(' ').next();
+        let main = records.iter().find(|record| name == Some(record.package_record.name.as_normalized()));
+        let mut packages: Vec<_> = records.iter().map(package).collect();
+        packages.sort();
+        Ok(Tool {
+            name: self.name.clone(),
+            version: main.map(|record| record.package_record.version.to_string()).unwrap_or_default(),
+            origin: CHANNEL.to_owned(),
+            fingerprint: None,
+            packages,
+        })
+    }
+
+    fn solve(&self, destination: &Destination, context: &Context) -> Result<Vec<RepoDataRecord>> {
+        let available = channel::query(&self.specs, true, destination.arch(), context)?;
+        channel::solve(available, &self.specs, destination).map_err(|error| {
+            let machine = match destination {
+                Destination::Here => "this machine".to_owned(),
+                Destination::Elsewhere { arch, glibc } => format!("{arch} with glibc {glibc}"),
+            };
+            error.while_doing(
+                format!("{CHANNEL} has no {} for {machine}", self.wanted()),
+                "choose another version under [toolchain], or give `system` or a path there",
+            )
+        })
+    }
+
+    fn stocked(&self, context: &Context) -> Option<Vec<RepoDataRecord>> {
+        let rack = Stock::of(context)?.conda();
+        let records: Vec<RepoDataRecord> = rack.answer(&self.specs)?;
+        let located = |record: RepoDataRecord| {
+            let url = Url::from_file_path(rack.file(&record.identifier.to_string())).ok()?;
+            Some(RepoDataRecord { url, ..record })
+        };
+        records.into_iter().map(located).collect()
+    }
+
+    /// Puts its packages into the order's stock. For this machine, they are those that the home builds with.
+    pub(super) fn vendor(&self, order: &Order, context: &Context) -> Result<()> {
+        let rack = order.stock.conda();
+        if rack.answer::<serde::de::IgnoredAny>(&self.specs).is_some() {
+            return Ok(());
+        }
+        context.status(format!("collecting {} from {CHANNEL}", self.wanted()));
+        let installed = self.obtain(Mode::Look, context)?.filter(|_| order.destination == Destination::Here);
+        let records = installed.and_then(|tool| from_index(&tool.packages, context).ok());
+        let records = records.map_or_else(|| self.solve(&order.destination, context), Ok);
+        let Some(mut records) = order.or_missing(records, Missing::of(&self.wanted(), None, &self.name))?
+        else {
+            return Ok(());
+        };
+        records.sort_by_key(package);
+        let mut is_whole = true;
+        for record in &records {
+            let ToolPackage { file, sha256 } = package(record);
+            let downloaded = context.downloader().pinned(&file, &sha256, &[record.url.to_string()]);
+            match order.or_missing(downloaded, Missing::of(&file, Some(&sha256), &self.name))? {
+                Some(path) => rack.add(&file, &path)?,
+                None => is_whole = false,
+            }
+        }
+        let records: Vec<_> = records.into_iter().map(without_address).collect();
+        if is_whole { rack.note(&self.specs, &records) } else { Ok(()) }
     }
 }
 
@@ -55,119 +153,70 @@ pub fn platform(arch: Arch) -> String {
     if arch == Arch::X86_64 { "linux-64".to_owned() } else { format!("linux-{arch}") }
 }
 
-/// The versions of `package` that the channel has for this machine, oldest first.
-pub fn versions(package: &str, context: &Context) -> Result<Vec<Version>> {
-    let available = block_on(query(&[package.to_owned()], false, context))?;
-    let mut versions: Vec<_> = available
-        .iter()
-        .flat_map(RepoData::iter)
-        .filter_map(|record| record.package_record.version.as_str().parse().ok())
-        .collect();
+/// The versions of `package` that the channel has for `arch`, oldest first.
+pub fn versions(package: &str, arch: Arch, context: &Context) -> Result<Vec<Version>> {
+    let available = channel::query(&[package.to_owned()], false, arch, context)?;
+    let mut versions: Vec<_> =
+        available.iter().filter_map(|record| record.package_record.version.as_str().parse().ok()).collect();
     versions.sort();
     versions.dedup();
     Ok(versions)
 }
 
-pub fn install(name: &str, specs: &[String], prefix: &Path, context: &Context) -> Result<Tool> {
-    let wanted = specs.join(", ");
-    context.status(format!("installing {wanted} from {CHANNEL}"));
-    let records = block_on(async {
-        let records = solve(&query(specs, true, context).await?, specs).map_err(|error| {
-            error.while_doing(
-                format!("{CHANNEL} has no {wanted} for this machine"),
-                "choose another version under [toolchain], or give `system` or a path there",
-            )
-        })?;
-        let installer = Installer::new()
-            .with_package_cache(PackageCache::new(context.home.conda().join("packages")))
-            .with_download_client(client()?);
-        let installed = installer.install(prefix, records.clone()).await;
-        installed.map_err(|error| {
-            Error::caused_by(&error).while_doing(format!("cannot install {wanted}"), NETWORK_HELP)
-        })?;
-        Ok(records)
-    })?;
-    let main = records
-        .iter()
-        .find(|record| specs[0].split(' ').next() == Some(record.package_record.name.as_normalized()));
-    let mut packages: Vec<_> = records
-        .iter()
-        .map(|record| ToolPackage {
-            file: record.identifier.to_string(),
-            sha256: record.package_record.sha256.map(hex::encode).unwrap_or_default(),
-        })
-        .collect();
-    packages.sort();
-    let version = main.map(|record| record.package_record.version.to_string()).unwrap_or_default();
-    Ok(Tool { name: name.to_owned(), version, origin: CHANNEL.to_owned(), fingerprint: None, packages })
-}
-
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let interrupted = async {
-        loop {
-            signals::check()?;
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-    };
-    tokio::runtime::Runtime::new()?.block_on(async {
-        tokio::select! {
-            result = work => result,
-            result = interrupted => result,
-        }
-    })
-}
-
-fn client() -> Result<reqwest::Client> {
-    let builder = reqwest::Client::builder().user_agent(concat!("tfbuild/", env!("CARGO_PKG_VERSION")));
-    Ok(builder.connect_timeout(Duration::from_secs(30)).read_timeout(Duration::from_secs(180)).build()?)
-}
-
-fn match_specs(specs: &[String]) -> Result<Vec<MatchSpec>> {
-    specs
-        .iter()
-        .map(|spec| {
-            MatchSpec::from_str(spec, ParseStrictness::Lenient).map_err(|error| Error::caused_by(&error))
-        })
-        .collect()
-}
-
-async fn query(specs: &[String], with_dependencies: bool, context: &Context<'_>) -> Result<Vec<RepoData>> {
-    if context.settings.offline {
-        return Err(Error::failed(
-            format!("{} is not in the home yet, and --offline is set", specs[0]),
-            "run once without --offline; `--set bazel.downloads=false` keeps only Bazel from downloading",
-        ));
+fn package(record: &RepoDataRecord) -> ToolPackage {
+    ToolPackage {
+        file: record.identifier.to_string(),
+        sha256: record.package_record.sha256.map(hex::encode).unwrap_or_default(),
     }
-    let name = context.settings.conda_channel.as_deref().unwrap_or(CHANNEL);
-    let channel = Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))
-        .map_err(|error| {
-            Error::usage(format!("--conda-channel: {error}"), "give the URL of a mirror of conda-forge")
-        })?;
-    let platforms = [platform(Arch::HOST).parse().expect("a conda platform"), Subdir::NoArch];
-    let gateway =
-        Gateway::builder().with_client(client()?).with_cache_dir(context.home.conda().join("index")).finish();
-    let found = gateway.query([channel], platforms, match_specs(specs)?).recursive(with_dependencies).await;
-    Ok(found
-        .map_err(|error| {
-            Error::caused_by(&error).while_doing(format!("cannot read the index of {CHANNEL}"), NETWORK_HELP)
-        })?
-        .repodata)
 }
 
-fn solve(available: &[RepoData], specs: &[String]) -> Result<Vec<RepoDataRecord>> {
-    let machine = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)
-        .map_err(|error| Error::caused_by(&error))?;
-    let mut records: Vec<_> = available.iter().flat_map(RepoData::iter).cloned().collect();
-    for record in &mut records {
-        record
-            .package_record
-            .depends
-            .retain(|spec| !NOT_NEEDED.iter().any(|name| spec.split(' ').next() == Some(name)));
+/// A channel's address may hold a token.
+fn without_address(record: RepoDataRecord) -> RepoDataRecord {
+    let url = format!("file:///{}", record.identifier).parse().expect("a file name");
+    RepoDataRecord { url, channel: None, ..record }
+}
+
+/// What the index said of each package in the cache. Those can be installed again without it.
+fn installed_before(context: &Context) -> Rack {
+    Rack(context.home.conda().join("installed"))
+}
+
+fn exactly(
+    pinned: &[ToolPackage],
+    stocked: Vec<RepoDataRecord>,
+    context: &Context,
+) -> Result<Vec<RepoDataRecord>> {
+    let (mut records, mut rest) = (Vec::new(), Vec::new());
+    for pin in pinned {
+        let is_cached = context.home.conda().join("packages").join(stem(&pin.file)).is_dir();
+        let in_stock = stocked.iter().find(|record| package(record) == *pin).cloned();
+        match in_stock.or_else(|| installed_before(context).answer(pin).filter(|_| is_cached)) {
+            Some(record) => records.push(record),
+            None => rest.push(pin.clone()),
+        }
     }
-    let task = SolverTask {
-        specs: match_specs(specs)?,
-        virtual_packages: machine.into_iter().map(GenericVirtualPackage::from).collect(),
-        ..SolverTask::from_iter([&records])
+    if !rest.is_empty() {
+        records.extend(from_index(&rest, context)?);
+    }
+    Ok(records)
+}
+
+fn from_index(wanted: &[ToolPackage], context: &Context) -> Result<Vec<RepoDataRecord>> {
+    let name = |package: &ToolPackage| {
+        package.file.rsplitn(3, '-').nth(2).map(str::to_owned).ok_or_else(|| {
+            Error::usage(format!("`{}` is not the name of a conda package", package.file), "check the record")
+        })
     };
-    Ok(resolvo::Solver.solve(task).map_err(|error| Error::caused_by(&error))?.records)
+    let names = wanted.iter().map(name).collect::<Result<Vec<_>>>()?;
+    let available = channel::query(&names, false, Arch::HOST, context)?;
+    let find = |wanted: &ToolPackage| available.iter().find(|record| package(record) == *wanted);
+    let gone: Vec<_> = wanted.iter().filter(|package| find(package).is_none()).collect();
+    if !gone.is_empty() {
+        return Err(pins::gone("the conda channel", gone, "--conda-channel"));
+    }
+    Ok(wanted.iter().filter_map(find).cloned().collect())
+}
+
+fn stem(file: &str) -> &str {
+    file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
 }

@@ -3,20 +3,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Mode, keep};
-use crate::digest;
-use crate::error::{Error, Result};
+use super::apt::Apt;
+use super::order::Order;
+use super::stock::Stock;
+use super::{Mode, keep, pins};
+use crate::error::Result;
 use crate::knowledge::debian::{self, Suite};
 use crate::plan::CROSS_REPOSITORY;
-use crate::process::{self, Command, quote};
+use crate::process::{Command, quote};
 use crate::stages::Context;
-use crate::stages::source::{debian::mirror, unpack};
+use crate::stages::source::unpack;
 use crate::store::record::{Tool, ToolPackage};
-use crate::store::{self, Home, WorkDir};
+use crate::store::{self, Home, Missing, WorkDir};
 use crate::values::{Arch, Version};
 
 const TOOLCHAIN_BUILD: &str = include_str!("cross.BUILD");
 const PROGRAMS: [&str; 9] = ["ar", "as", "cpp", "gcc", "ld", "nm", "objcopy", "objdump", "strip"];
+/// The folders that packages are unpacked into.
+const PARTS: [&str; 3] = ["sysroot", "host", "emulator"];
 
 pub struct Cross {
     arch: Arch,
@@ -29,7 +33,7 @@ impl Cross {
         Self {
             arch,
             python: python.clone(),
-            prefix: home.tool(&format!("cross-{arch}-{python}"), &(arch, python)),
+            prefix: home.tool(&format!("cross-{arch}-{python}"), &(arch, python, PARTS)),
         }
     }
 
@@ -48,26 +52,77 @@ impl Cross {
 
     pub fn obtain(&self, mode: Mode, context: &Context) -> Result<Option<Tool>> {
         keep(&self.prefix, mode, context, || {
-            let suite = Suite::with_python(&self.python)?;
-            let compiler = format!("g++-{}", self.triple());
-            let apt = |suite, arch| Apt::open(suite, arch, &self.prefix.join("apt"), context);
-            let mut packages = apt(&suite.name, self.arch)?
-                .unpack(&["install", "python3-numpy", "libpython3-dev", "libstdc++6"], &self.sysroot())?;
-            packages.extend(apt(&suite.name, Arch::HOST)?.unpack(&["install", &compiler], &self.host())?);
-            packages.extend(
-                apt(debian::emulator_suite(), Arch::HOST)?
-                    .unpack(&["download", "qemu-user"], &self.prefix.join("emulator"))?,
-            );
-            store::remove(&self.prefix.join("apt"))?;
+            let stocked = || Stock::of(context)?.debian().answer(&(self.arch, &self.python));
+            let settled = pins::tool("cross", context).map(|tool| tool.packages.clone()).or_else(stocked);
+            let packages = self.download(settled.as_deref(), context)?;
+            context.status("unpacking the cross toolchain");
+            for part in PARTS {
+                for ToolPackage { file, sha256 } in pins::in_part(&packages, part) {
+                    let path = context.downloader().pinned(&file, &sha256, &[])?;
+                    unpack::with_tar(&file, &path, |archive| Ok(archive.unpack(self.prefix.join(part))?))?;
+                }
+            }
             self.make_usable()?;
             Ok(Tool {
                 name: "cross".to_owned(),
-                version: suite.name.clone(),
+                version: Suite::with_python(&self.python)?.name.clone(),
                 origin: "Debian".to_owned(),
                 fingerprint: None,
                 packages,
             })
         })
+    }
+
+    /// Gets the `settled` packages, or else today's, into the home.
+    fn download(&self, settled: Option<&[ToolPackage]>, context: &Context) -> Result<Vec<ToolPackage>> {
+        let suite = Suite::with_python(&self.python)?.name.as_str();
+        let wanted = [
+            (suite, self.arch, "install python3-numpy libpython3-dev libstdc++6".to_owned()),
+            (suite, Arch::HOST, format!("install g++-{}", self.triple())),
+            (debian::emulator_suite(), Arch::HOST, "download qemu-user".to_owned()),
+        ];
+        fs_err::create_dir_all(context.home.tmp())?;
+        let state = tempfile::tempdir_in(context.home.tmp())?;
+        let is_at_hand = |package: &ToolPackage| {
+            let stocked =
+                Stock::of(context).map(|stock| stock.debian().file(&package.file).display().to_string());
+            context.downloader().pinned(&package.file, &package.sha256, stocked.as_slice()).is_ok()
+        };
+        let (mut packages, mut gone) = (Vec::new(), Vec::new());
+        for (part, (suite, arch, arguments)) in PARTS.into_iter().zip(wanted) {
+            let open = || Apt::open(suite, arch, state.path(), context);
+            let Some(settled) = settled.map(|settled| pins::in_part(settled, part)) else {
+                let arguments: Vec<_> = arguments.split(' ').map(str::to_owned).collect();
+                packages.extend(pins::as_part(open()?.get(&arguments)?, part));
+                continue;
+            };
+            let absent: Vec<_> = settled.iter().filter(|package| !is_at_hand(package)).collect();
+            if !absent.is_empty() {
+                let apt = open()?;
+                for package in absent {
+                    gone.extend((!apt.has(package)?).then(|| package.clone()));
+                }
+            }
+            packages.extend(pins::as_part(settled, part));
+        }
+        if gone.is_empty() {
+            Ok(packages)
+        } else {
+            Err(pins::gone("the Debian mirror", &gone, "--debian-mirror"))
+        }
+    }
+
+    pub(super) fn vendor(&self, order: &Order, context: &Context) -> Result<()> {
+        let installed = self.obtain(Mode::Look, context)?;
+        let as_installed = installed.and_then(|tool| self.download(Some(&tool.packages), context).ok());
+        let packages = as_installed.map_or_else(|| self.download(None, context), Ok);
+        let missing = Missing::of(&format!("Debian's cross toolchain for {}", self.arch), None, "cross");
+        let Some(packages) = order.or_missing(packages, missing)? else { return Ok(()) };
+        for ToolPackage { file, sha256 } in PARTS.into_iter().flat_map(|part| pins::in_part(&packages, part))
+        {
+            order.stock.debian().add(&file, &context.downloader().pinned(&file, &sha256, &[])?)?;
+        }
+        order.stock.debian().note(&(self.arch, &self.python), &packages)
     }
 
     fn make_usable(&self) -> Result<()> {
@@ -170,88 +225,4 @@ fn keep_links_inside(root: &Path) -> Result<()> {
         store::link(&root.join(folder), &root.join("usr").join(folder))?;
     }
     Ok(())
-}
-
-/// apt with lists and a status of its own: it needs no root, and takes nothing as installed.
-struct Apt<'a> {
-    command: Command,
-    archives: PathBuf,
-    context: &'a Context<'a>,
-}
-
-impl<'a> Apt<'a> {
-    fn open(suite: &str, arch: Arch, state: &Path, context: &'a Context<'a>) -> Result<Self> {
-        if context.settings.offline {
-            return Err(Error::failed(
-                "the cross toolchain is not in the home yet, and --offline is set",
-                "run once without --offline",
-            ));
-        }
-        context.status(format!("reading Debian's index of {suite} for {arch}"));
-        store::clear(state)?;
-        let archives = state.join("cache/archives");
-        for folder in [state.join("lists/partial"), archives.join("partial"), state.join("none")] {
-            fs_err::create_dir_all(folder)?;
-        }
-        store::write(&state.join("status"), "")?;
-        store::write(
-            &state.join("sources.list"),
-            format!("deb [signed-by={}] {} {suite} main\n", debian::KEYRING, mirror(context.settings)?),
-        )?;
-        let places = [
-            ("Etc::SourceList", "sources.list"),
-            ("Etc::SourceParts", "none"),
-            ("Etc::PreferencesParts", "none"),
-            ("State::Lists", "lists"),
-            ("State::status", "status"),
-            ("Cache", "cache"),
-        ];
-        let command = Command::new("apt-get")
-            .args(places.map(|(option, place)| format!("-oDir::{option}={}", state.join(place).display())))
-            .args(
-                ["Architecture", "Architectures"]
-                    .map(|option| format!("-oAPT::{option}={}", arch.debian_name())),
-            )
-            .args([
-                "-q",
-                "-y",
-                "-oDebug::NoLocking=true",
-                "-oAPT::Sandbox::User=",
-                "-oAPT::Install-Recommends=false",
-                "-oAPT::Get::Download-Only=true",
-            ])
-            .args([
-                "-oAcquire::Languages=none",
-                "-oAcquire::IndexTargets::deb::DEP-11::DefaultEnabled=false",
-                "-oAPT::Update::Error-Mode=any",
-            ])
-            .dir(&archives)
-            .inherit(Command::network_variables());
-        let apt = Self { command, archives, context };
-        apt.run(&["update"])?;
-        Ok(apt)
-    }
-
-    fn run(&self, arguments: &[&str]) -> Result<()> {
-        let ran = process::run_checked(&self.command.clone().args(arguments), self.context.log);
-        ran.map_err(|error| error.while_doing("cannot get Debian's packages", "a cross build needs apt, the debian-archive-keyring package and a Debian mirror (--debian-mirror)"))
-    }
-
-    /// Downloads what `arguments` ask for, and unpacks it all into `root`.
-    fn unpack(&self, arguments: &[&str], root: &Path) -> Result<Vec<ToolPackage>> {
-        self.context.status(format!("unpacking {}", arguments[1..].join(" ")));
-        self.run(arguments)?;
-        let mut files: Vec<_> = fs_err::read_dir(&self.archives)?
-            .flatten()
-            .map(|file| file.file_name().to_string_lossy().into_owned())
-            .collect();
-        files.retain(|name| name.ends_with(".deb"));
-        files.sort();
-        let unpack_one = |file: String| {
-            let path = self.archives.join(&file);
-            unpack::with_tar(&file, &path, |archive| Ok(archive.unpack(root)?))?;
-            Ok(ToolPackage { sha256: digest::of_file(&path)?, file })
-        };
-        files.into_iter().map(unpack_one).collect()
-    }
 }

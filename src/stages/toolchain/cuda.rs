@@ -30,7 +30,7 @@ const PACKAGES: [&str; 12] = [
     "libcusparse-dev",
 ];
 
-fn environment(version: &Version, cudnn: &Version, home: &Home) -> Environment {
+pub fn environment(version: &Version, cudnn: &Version, home: &Home) -> Environment {
     let specs = [spec("cuda-version", Some(version)), spec("cudnn", Some(&cudnn.cut(2)))];
     Environment::new("cuda", specs.into_iter().chain(PACKAGES.map(str::to_owned)), home)
 }

@@ -1,14 +1,29 @@
 //! Gets each tool into the home, once, and links it into the build.
 
+mod apt;
+pub mod auditwheel;
 mod bazel;
+mod channel;
 pub mod conda;
 mod cross;
 mod cuda;
+mod distribution;
+pub mod foreign;
+mod order;
+pub mod packages;
+mod pins;
 pub mod python;
+mod stock;
+mod venv;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use cross::Cross;
+pub use order::Order;
+pub use stock::{Destination, Stock};
+pub use venv::Venv;
 
 use super::Context;
 use crate::digest;
@@ -19,7 +34,7 @@ use crate::probe::tools::{ask, compiler_fingerprint};
 use crate::process::Command;
 use crate::resolve::Provided;
 use crate::store::record::Tool as ToolRecord;
-use crate::store::{self, Lock, WorkDir};
+use crate::store::{self, Home, Lock, WorkDir};
 use crate::values::{Arch, CompilerFamily, CompilerName, Version};
 
 /// Written last into a tool's folder: without it the folder is not whole.
@@ -43,12 +58,15 @@ pub fn install(tool: &Tool, context: &Context) -> Result<()> {
     obtain(tool, Mode::Install, context).map(drop)
 }
 
+/// Installs `tool`, and links it into the build. Threads and processes may do so at once, in any order.
 pub fn provide(tool: &Tool, context: &Context) -> Result<()> {
+    static LINKING: Mutex<()> = Mutex::new(());
     let record = obtain(tool, Mode::Install, context)?.expect("installed");
+    let _linking = LINKING.lock().unwrap_or_else(PoisonError::into_inner);
     match tool {
         Tool::Bazel(wanted) => bazel::link(wanted, &record, context)?,
         Tool::Python(wanted) => python::link(wanted, context)?,
-        Tool::Compiler { .. } | Tool::Processor | Tool::LocalCuda { .. } => {}
+        Tool::Auditwheel | Tool::Compiler { .. } | Tool::Processor | Tool::LocalCuda { .. } => {}
         Tool::Patchelf { from } => {
             store::link(&context.work.bin().join("patchelf"), &patchelf_path(from, context))?
         }
@@ -69,19 +87,16 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
             Ok(Some(own("compiler", name, compiler_fingerprint(path)?)))
         }
         Tool::Compiler { name, path: None } => {
-            let prefix = compiler_prefix(&context.home, name);
-            keep(&prefix, mode, context, || {
-                conda::install("compiler", &compiler_specs(name), &prefix, context)
-            })
+            compiler(name, Arch::HOST, &context.home).obtain(mode, context)
         }
+        Tool::Auditwheel => auditwheel::obtain(mode, context),
         Tool::Patchelf { from: Provided::Path(path) } => {
             let version = Version::find_in(&ask(Command::new(path).arg("--version"))?)
                 .map(|version| version.to_string());
             Ok(Some(own("patchelf", version.unwrap_or_default(), digest::of_file(path)?)))
         }
         Tool::Patchelf { from: Provided::Fetched(version) } => {
-            conda::Environment::new("patchelf", [conda::spec("patchelf", version.as_ref())], &context.home)
-                .obtain(mode, context)
+            patchelf(version.as_ref(), &context.home).obtain(mode, context)
         }
         Tool::Cuda { version, cudnn, installed } => {
             cuda::obtain(version, cudnn, installed.as_ref(), mode, context)
@@ -99,17 +114,17 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
 fn patchelf_path(from: &Provided, context: &Context) -> PathBuf {
     match from {
         Provided::Path(path) => path.clone(),
-        Provided::Fetched(version) => {
-            conda::Environment::new("patchelf", [conda::spec("patchelf", version.as_ref())], &context.home)
-                .prefix
-                .join("bin/patchelf")
-        }
+        Provided::Fetched(version) => patchelf(version.as_ref(), &context.home).prefix.join("bin/patchelf"),
     }
 }
 
-fn compiler_specs(name: &CompilerName) -> Vec<String> {
-    let gxx = format!("gxx_impl_{}", conda::platform(Arch::HOST));
-    match name.family {
+fn patchelf(version: Option<&Version>, home: &Home) -> conda::Environment {
+    conda::Environment::new("patchelf", [conda::spec("patchelf", version)], home)
+}
+
+fn compiler(name: &CompilerName, builder: Arch, home: &Home) -> conda::Environment {
+    let gxx = format!("gxx_impl_{}", conda::platform(builder));
+    let specs = match name.family {
         CompilerFamily::Gcc => vec![conda::spec(&gxx, name.version.as_ref())],
         // Clang needs GCC's libstdc++ and binutils; one of its own age parses cleanly.
         CompilerFamily::Clang => vec![
@@ -117,7 +132,8 @@ fn compiler_specs(name: &CompilerName) -> Vec<String> {
             conda::spec("lld", name.version.as_ref()),
             format!("{gxx} 12.*"),
         ],
-    }
+    };
+    conda::Environment::new("compiler", specs, home).at(compiler_prefix(home, name))
 }
 
 /// The names and sizes of what is wanted in the top two levels of `folders`.
@@ -151,9 +167,15 @@ fn keep(
 ) -> Result<Option<ToolRecord>> {
     let marker = folder.join(MARKER);
     let read = || serde_json::from_slice::<ToolRecord>(&fs_err::read(&marker).ok()?).ok();
-    if mode == Mode::Look || read().is_some() {
-        return Ok(read());
+    let found = read();
+    if mode == Mode::Look || found.is_some() {
+        return Ok(found);
     }
+    // Our own threads queue here, so that only another process is reported as waited for.
+    static TURNS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    let turn =
+        Arc::clone(TURNS.lock().unwrap_or_else(PoisonError::into_inner).entry(folder.into()).or_default());
+    let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
     let _lock = Lock::acquire(folder, context.reporter)?;
     if read().is_none() {
         store::remove(folder)?;

@@ -1,23 +1,23 @@
-//! Python: the interpreter, and virtual environments on top of it.
+//! Python: the interpreter, and the build's environment on top of it.
 
 use std::path::{Path, PathBuf};
 
 use super::conda::{self, Environment};
-use super::{Mode, keep, listing, own};
+use super::order::Order;
+use super::packages::{self, Request};
+use super::stock::Destination;
+use super::venv::Venv;
+use super::{Mode, foreign, keep, listing, own, pins};
 use crate::digest;
 use crate::error::Result;
 use crate::plan::python_prefix;
 use crate::probe::tools::ask;
-use crate::process::{self, Command};
+use crate::process::Command;
 use crate::resolve::Python;
 use crate::stages::Context;
-use crate::store::record::{Tool, ToolPackage};
-use crate::store::{self, Lock};
+use crate::store::record::Tool;
+use crate::store::{self, Missing};
 use crate::values::Version;
-use crate::wheel::requirement_name;
-
-/// The pip that comes with an older Python does not know today's wheel tags.
-const FIRST_WITH_USABLE_PIP: [u32; 2] = [3, 8];
 
 /// conda-forge's Python of that version.
 pub fn interpreter(version: &Version, context: &Context) -> Environment {
@@ -35,130 +35,10 @@ pub fn interpreter(version: &Version, context: &Context) -> Environment {
     Environment::new("python", specs, &context.home)
 }
 
-/// A virtual environment.
-pub struct Venv {
-    pub prefix: PathBuf,
-    version: Version,
-}
-
-impl Venv {
-    /// Makes it anew. With `share`, it also sees the packages of `base`.
-    pub fn create(
-        base: &Path,
-        version: &Version,
-        prefix: &Path,
-        share: bool,
-        context: &Context,
-    ) -> Result<Self> {
-        store::remove(prefix)?;
-        let module = if version.major() == 2 { "virtualenv" } else { "venv" };
-        let create = Command::new(base)
-            .args(["-E", "-m", module])
-            .args(share.then_some("--system-site-packages"))
-            .arg(prefix);
-        process::run_checked(&create.dir("/").inherit(["HOME", "LD_LIBRARY_PATH"]), context.log).map_err(|error| {
-            error.while_doing("cannot make a virtual environment", format!("install `{module}` for that Python (on Debian, python3-venv), or leave `toolchain.python` out"))
-        })?;
-        let venv = Self { prefix: prefix.to_owned(), version: version.cut(2) };
-        if venv.version < Version::new(&FIRST_WITH_USABLE_PIP) {
-            venv.install(&["pip>=20.3".to_owned()], &[], context)?;
-        }
-        Ok(venv)
-    }
-
-    pub fn at(prefix: &Path, version: &Version) -> Self {
-        Self { prefix: prefix.to_owned(), version: version.cut(2) }
-    }
-
-    pub fn python(&self) -> PathBuf {
-        self.prefix.join("bin/python")
-    }
-
-    /// Where downloaded packages are kept for this version of Python.
-    fn wheelhouse(&self, context: &Context) -> PathBuf {
-        context.home.python_packages().join(self.version.to_string())
-    }
-
-    /// pip, with the user's index and certificates; offline, with only what the home holds.
-    pub fn pip(&self, subcommand: &str, offline: bool, context: &Context) -> Command {
-        let pip = Command::new(self.python())
-            .args(["-m", "pip", subcommand, "--disable-pip-version-check"])
-            .dir("/");
-        let pip = pip
-            .env("PYTHONNOUSERSITE", "1")
-            .env("PIP_CACHE_DIR", context.home.python_packages().join("cache"));
-        let pip = pip
-            .inherit(["HOME", "XDG_CONFIG_HOME", "LD_LIBRARY_PATH", "TMPDIR"])
-            .inherit(Command::network_variables());
-        if offline { pip.arg("--no-index").arg("--find-links").arg(self.wheelhouse(context)) } else { pip }
-    }
-
-    /// Installs from the home's own store, after downloading into it whatever it lacks.
-    pub fn install(&self, requirements: &[String], flags: &[&str], context: &Context) -> Result<()> {
-        if requirements.is_empty() {
-            return Ok(());
-        }
-        let wheelhouse = self.wheelhouse(context);
-        fs_err::create_dir_all(&wheelhouse)?;
-        context.status(format!("installing {}", requirements.join(" ")));
-        let install = |offline| {
-            process::run_checked(
-                &self.pip("install", offline, context).args(flags).args(requirements),
-                context.log,
-            )
-        };
-        let download = || -> Result<()> {
-            let _lock = Lock::acquire(&wheelhouse, context.reporter)?;
-            let arrivals = tempfile::tempdir_in(context.home.python_packages())?;
-            process::run_checked(
-                &self
-                    .pip("download", false, context)
-                    .arg("--dest")
-                    .arg(arrivals.path())
-                    .args(flags)
-                    .args(requirements),
-                context.log,
-            )?;
-            for file in fs_err::read_dir(arrivals.path())?.flatten() {
-                fs_err::rename(file.path(), wheelhouse.join(file.file_name()))?;
-            }
-            Ok(())
-        };
-        // The second try has the index too: a package with no wheel for this machine needs more to compile.
-        let installed = install(true).or_else(|error| {
-            if context.settings.offline { Err(error) } else { download().and_then(|()| install(false)) }
-        });
-        installed.map_err(|error| {
-            error.while_doing(
-                format!("cannot install {}", requirements.join(" ")),
-                "check your network and pip's index, or choose other versions in `toolchain.requirements`",
-            )
-        })
-    }
-
-    /// The downloaded files that its packages came from.
-    fn packages(&self, context: &Context) -> Result<Vec<ToolPackage>> {
-        let site = self.prefix.join(format!("lib/python{}/site-packages", self.version));
-        let names = |folder: PathBuf| {
-            fs_err::read_dir(folder)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.file_name().to_string_lossy().into_owned())
-        };
-        let installed: Vec<_> = names(site)
-            .filter_map(|name| Some(format!("{}-", requirement_name(name.strip_suffix(".dist-info")?))))
-            .collect();
-        let files = names(self.wheelhouse(context))
-            .filter(|file| installed.iter().any(|package| requirement_name(file).starts_with(package)));
-        let mut packages = files
-            .map(|file| {
-                Ok(ToolPackage { sha256: digest::of_file(&self.wheelhouse(context).join(&file))?, file })
-            })
-            .collect::<Result<Vec<_>>>()?;
-        packages.sort();
-        Ok(packages)
-    }
+fn requests(wanted: &Python) -> Vec<Request> {
+    let all =
+        [Request::new(&wanted.requirements, &[]), Request::new(&wanted.without_dependencies, &["--no-deps"])];
+    all.into_iter().filter(|request| !request.requirements.is_empty()).collect()
 }
 
 pub fn obtain(wanted: &Python, mode: Mode, context: &Context) -> Result<Option<Tool>> {
@@ -173,9 +53,11 @@ pub fn obtain(wanted: &Python, mode: Mode, context: &Context) -> Result<Option<T
         };
         // The user's own Python may have packages, such as Anaconda's numpy, that PyPI has no wheel of.
         let venv = Venv::create(&base, &wanted.version, &prefix, wanted.path.is_some(), context)?;
-        venv.install(&wanted.requirements, &[], context)?;
-        venv.install(&wanted.without_dependencies, &["--no-deps"], context)?;
-        tool.packages.extend(venv.packages(context)?);
+        let mut requests = requests(wanted);
+        if wanted.path.is_some() && pins::tool("python", context).is_none() {
+            requests.retain(|request| !packages::is_satisfied(request, &venv, context));
+        }
+        tool.packages.extend(packages::fill("python", &requests, &venv, context)?);
         Ok(tool)
     })?;
     let Some(path) = &wanted.path else { return Ok(kept) };
@@ -198,13 +80,14 @@ try:
     print(numpy.get_include())
 except ImportError:
     pass";
-    let python = Venv::at(&python_prefix(&context.home, wanted), &wanted.version).python();
+    let python = python_prefix(&context.home, wanted).join("bin/python");
     let answer = ask(Command::new(python).args(["-E", "-s", "-W", "ignore", "-c", WHERE]).dir("/"))?;
     let mut lines = answer.lines();
     store::write(&context.work.tools().join("python_version"), lines.next().unwrap_or_default())?;
-    for (name, place) in
-        ["base_python", "python_include", "site_packages", "numpy_include"].into_iter().zip(lines)
-    {
+    // A cross build's headers are the target's, whichever tool comes first.
+    let is_cross = context.work.tools().join("cross.json").exists();
+    let places = ["base_python", "python_include", "site_packages", "numpy_include"].into_iter().zip(lines);
+    for (name, place) in places.filter(|(name, _)| !(is_cross && name.ends_with("_include"))) {
         store::link(&context.work.tools().join(name), Path::new(place))?;
     }
     if let Some(own) = &wanted.path {
@@ -222,19 +105,37 @@ pub fn base_of_build(context: &Context) -> Result<(PathBuf, Version)> {
     ))
 }
 
-/// A folder whose `bin` has auditwheel and the patchelf that it calls.
-pub fn auditwheel(context: &Context) -> Result<PathBuf> {
-    let (version, packages) = (Version::new(&[3, 11]), ["auditwheel>=6.2".to_owned(), "patchelf".to_owned()]);
-    let prefix = context.home.tool("auditwheel", &packages);
-    keep(&prefix, Mode::Install, context, || {
-        let conda = interpreter(&version, context);
-        let tool = conda.ensure(context)?;
-        Venv::create(&conda.prefix.join("bin/python"), &version, &prefix, false, context)?.install(
-            &packages,
-            &[],
-            context,
-        )?;
-        Ok(tool)
-    })?;
-    Ok(prefix)
+pub(super) fn vendor(wanted: &Python, order: &Order, context: &Context) -> Result<()> {
+    if wanted.path.is_none() {
+        interpreter(&wanted.version, context).vendor(order, context)?;
+    }
+    let Some(venv) = stand_in(&wanted.version, wanted.path.as_deref(), order, context)? else {
+        return Ok(());
+    };
+    for request in Venv::newer_pip(&wanted.version).into_iter().chain(requests(wanted)) {
+        foreign::vendor(&request, "python", &venv, order, context)?;
+    }
+    Ok(())
+}
+
+/// An environment on this machine whose pip chooses packages for the order's Python, which may be `own`.
+pub fn stand_in(
+    version: &Version,
+    own: Option<&Path>,
+    order: &Order,
+    context: &Context,
+) -> Result<Option<Venv>> {
+    let create = || {
+        let base = match (own, &order.destination) {
+            (Some(own), Destination::Here) => own.to_owned(),
+            (own, _) => {
+                let conda =
+                    interpreter(&if own.is_some() { version.cut(2) } else { version.clone() }, context);
+                conda.ensure(context)?;
+                conda.prefix.join("bin/python")
+            }
+        };
+        Venv::create(&base, version, &context.work.root().join("stand-in"), false, context)
+    };
+    order.or_missing(create(), Missing::of(&format!("the packages for Python {version}"), None, "python"))
 }

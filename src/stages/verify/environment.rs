@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::pristine;
 use super::trial::Trial;
 use crate::error::{Error, Result};
 use crate::finding::Finding;
@@ -11,7 +10,8 @@ use crate::probe::gpu::LIBCUDA;
 use crate::process::{self, Command};
 use crate::recipe::GpuTest;
 use crate::stages::Context;
-use crate::stages::toolchain::{Cross, Mode};
+use crate::stages::toolchain::packages::{self, Request};
+use crate::stages::toolchain::{Cross, Mode, Venv};
 use crate::store;
 use crate::values::Arch;
 
@@ -34,16 +34,11 @@ impl Environment<'_> {
         let (trial, context, folder) = (self.trial, self.context, self.context.work.verify());
         store::clear(&folder)?;
         context.status(format!("installing {}", trial.report.name));
-        let venv = pristine::venv(base, &trial.python, &folder.join("env"), context)?;
-        store::write(&folder.join("caps.txt"), trial.caps.join("\n"))?;
-        let pip = venv
-            .pip("install", context.settings.offline, context)
-            .args(["--no-compile", "--prefer-binary", "--constraint"])
-            .arg(folder.join("caps.txt"));
+        let venv = Venv::create(base, &trial.python, &folder.join("env"), false, context)?;
         let python = match &trial.emulate {
-            Some(cpu) => self.install_foreign(pip, cpu)?,
+            Some(cpu) => self.install_foreign(&venv, cpu)?,
             None => {
-                self.install_native(&pip, gpu == GpuTest::Required || (gpu == GpuTest::Auto && has_gpu))?;
+                self.install_native(&venv, gpu == GpuTest::Required || (gpu == GpuTest::Auto && has_gpu))?;
                 Command::new(venv.python())
             }
         };
@@ -60,9 +55,12 @@ impl Environment<'_> {
         self.with_libraries(python.inherit(passed.filter(|name| *name != LIBRARY_PATH && !is_set(name))))
     }
 
-    fn install_native(&mut self, pip: &Command, wants_cuda: bool) -> Result<()> {
-        let (wheel, log) = (self.trial.wheel.display(), self.context.log);
-        let install = |extras: &str| process::run_checked(&pip.clone().arg(format!("{wheel}{extras}")), log);
+    fn install_native(&mut self, venv: &Venv, wants_cuda: bool) -> Result<()> {
+        let (trial, context) = (self.trial, self.context);
+        let install = |extras: &str| {
+            let request = Request::at_run_time(&trial.report.requires_dist, &trial.caps);
+            packages::install(&request.with_wheel(trial.wheel, extras), venv, context).map(drop)
+        };
         if wants_cuda && self.trial.report.extras.iter().any(|extra| extra == CUDA_EXTRA) {
             match install(&format!("[{CUDA_EXTRA}]")) {
                 // Some releases pin packages that the index does not have for every Python.
@@ -77,13 +75,17 @@ impl Environment<'_> {
     }
 
     /// The target's numpy is Debian's: PyPI has no wheel of it for POWER.
-    fn install_foreign(&self, pip: Command, cpu: &str) -> Result<Command> {
+    fn install_foreign(&self, venv: &Venv, cpu: &str) -> Result<Command> {
         let (trial, context) = (self.trial, self.context);
         let cross = Cross::new(trial.report.arch.unwrap_or(Arch::HOST), &trial.python, &context.home);
         cross.obtain(Mode::Install, context)?;
         let site = context.work.verify().join("site-packages");
         let platform = trial.report.name.platform.split('.').next().unwrap_or_default();
-        let pip = pip.args(["--no-deps", "--platform", platform, "--target"]).arg(&site).arg(trial.wheel);
+        let pip = venv
+            .pip("install", context)
+            .args(["--no-index", "--no-deps", "--platform", platform, "--target"])
+            .arg(&site)
+            .arg(trial.wheel);
         process::run_checked(&pip, context.log)?;
         Ok(cross.emulated_python(cpu, &site))
     }

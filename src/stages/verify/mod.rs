@@ -6,7 +6,6 @@ mod any_wheel;
 mod checks;
 mod environment;
 mod fitness;
-mod pristine;
 mod stage;
 mod trial;
 

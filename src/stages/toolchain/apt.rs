@@ -1,0 +1,106 @@
+//! Downloads Debian's packages, without installing any.
+
+use std::path::{Path, PathBuf};
+
+use super::stock::not_at_hand;
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::knowledge::debian;
+use crate::process::{self, Command};
+use crate::stages::Context;
+use crate::stages::source::debian::mirror;
+use crate::store::{self, record::ToolPackage};
+use crate::values::{Arch, regex};
+
+/// apt with lists and a status of its own: it needs no root, and takes nothing as installed.
+pub struct Apt<'a> {
+    command: Command,
+    archives: PathBuf,
+    context: &'a Context<'a>,
+}
+
+impl<'a> Apt<'a> {
+    pub fn open(suite: &str, arch: Arch, state: &Path, context: &'a Context<'a>) -> Result<Self> {
+        if context.settings.offline {
+            return Err(not_at_hand("the cross toolchain", context));
+        }
+        context.status(format!("reading Debian's index of {suite} for {arch}"));
+        store::clear(state)?;
+        let archives = state.join("cache/archives");
+        for folder in [state.join("lists/partial"), archives.join("partial"), state.join("none")] {
+            fs_err::create_dir_all(folder)?;
+        }
+        store::write(&state.join("status"), "")?;
+        store::write(
+            &state.join("sources.list"),
+            format!("deb [signed-by={}] {} {suite} main\n", debian::KEYRING, mirror(context.settings)?),
+        )?;
+        let places = [
+            ("Etc::SourceList", "sources.list"),
+            ("Etc::SourceParts", "none"),
+            ("Etc::PreferencesParts", "none"),
+            ("State::Lists", "lists"),
+            ("State::status", "status"),
+            ("Cache", "cache"),
+        ];
+        let command = Command::new("apt-get")
+            .args(places.map(|(option, place)| format!("-oDir::{option}={}", state.join(place).display())))
+            .args(
+                ["Architecture", "Architectures"]
+                    .map(|option| format!("-oAPT::{option}={}", arch.debian_name())),
+            )
+            .args([
+                "-q",
+                "-y",
+                "-oDebug::NoLocking=true",
+                "-oAPT::Sandbox::User=",
+                "-oAPT::Install-Recommends=false",
+                "-oAPT::Get::Download-Only=true",
+            ])
+            .args([
+                "-oAcquire::Languages=none",
+                "-oAcquire::IndexTargets::deb::DEP-11::DefaultEnabled=false",
+                "-oAPT::Update::Error-Mode=any",
+            ])
+            .dir(&archives)
+            .inherit(Command::network_variables());
+        let apt = Self { command, archives, context };
+        apt.run(&["update".to_owned()])?;
+        Ok(apt)
+    }
+
+    fn run(&self, arguments: &[String]) -> Result<()> {
+        let ran = process::run_checked(&self.command.clone().args(arguments), self.context.log);
+        ran.map_err(|error| error.while_doing("cannot get Debian's packages", "a cross build needs apt, the debian-archive-keyring package and a Debian mirror (--debian-mirror)"))
+    }
+
+    /// Downloads what `arguments` ask for into the home.
+    pub fn get(&self, arguments: &[String]) -> Result<Vec<ToolPackage>> {
+        self.context.status(format!("downloading {}", arguments[1..].join(" ")));
+        self.run(arguments)?;
+        let mut packages = Vec::new();
+        for entry in fs_err::read_dir(&self.archives)?.flatten() {
+            let (path, file) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            if file.ends_with(".deb") {
+                let sha256 = digest::of_file(&path)?;
+                self.context.downloader().pinned(&file, &sha256, &[path.display().to_string()])?;
+                store::remove(&path)?;
+                packages.push(ToolPackage { file, sha256 });
+            }
+        }
+        packages.sort();
+        Ok(packages)
+    }
+
+    /// Downloads that very package into the home, if the suite still has it.
+    pub fn has(&self, package: &ToolPackage) -> Result<bool> {
+        let Some(name) = regex!(r"^([a-z0-9][^_]*)_([^_]+)_").captures(&package.file) else {
+            return Ok(false);
+        };
+        match self.get(&["download".to_owned(), format!("{}={}", &name[1], name[2].replace("%3a", ":"))]) {
+            Ok(found) => Ok(found.contains(package)),
+            Err(Error::Failed { .. }) => Ok(false),
+            Err(other) => Err(other),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What the files of Python packages tell about themselves.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::stages::source::unpack::{self, Content};
+use crate::values::regex;
+use crate::wheel::{WheelName, requirement_name};
+
+/// What compiles a source archive that names nothing.
+const USUAL_BUILD_REQUIREMENTS: [&str; 2] = ["setuptools", "wheel"];
+
+/// The name of a wheel, of a source archive, or of an installed package's metadata.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Release {
+    pub name: String,
+    pub version: String,
+}
+
+impl Release {
+    pub fn of(file: &str) -> Option<Self> {
+        let found =
+            regex!(r"^(.+?)-(\d[^-]*?)(-.*\.(whl|egg-info)|\.(dist-info|egg-info|zip|tgz|tar(\.\w+)?))$")
+                .captures(file)?;
+        Some(Self { name: requirement_name(&found[1]), version: found[2].to_owned() })
+    }
+
+    pub fn requirement(&self) -> String {
+        format!("{}=={}", self.name, self.version)
+    }
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_none_or(|extension| extension != "whl")
+}
+
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        fs_err::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+    files.retain(|file| Release::of(&file_name(file)).is_some());
+    files.sort();
+    files
+}
+
+/// Of the `offered` files, the one that each package in `site` was installed from.
+pub fn installed_from(site: &Path, offered: &[PathBuf]) -> Vec<PathBuf> {
+    let origin = |metadata: PathBuf| {
+        let release = Release::of(&file_name(&metadata));
+        let stated = fs_err::read_to_string(metadata.join("WHEEL")).unwrap_or_default();
+        let fit = |file: &&PathBuf| {
+            let tags = file_name(file).parse::<WheelName>().map(|name| name.tags()).unwrap_or_default();
+            let is_stated = |tag: &String| stated.lines().any(|line| line.strip_prefix("Tag: ") == Some(tag));
+            (tags.iter().any(is_stated), is_source(file))
+        };
+        offered.iter().filter(|file| Release::of(&file_name(file)) == release).max_by_key(fit).cloned()
+    };
+    files_in(site).into_iter().filter_map(origin).collect()
+}
+
+/// What pip installs in order to compile a source archive.
+pub fn build_requirements(archive: &Path) -> Result<Vec<String>> {
+    let mut requirements = USUAL_BUILD_REQUIREMENTS.map(str::to_owned).to_vec();
+    unpack::each_file(&file_name(archive), archive, &mut |path, content| {
+        if let Content::File { bytes, .. } = content
+            && path.iter().skip(1).eq(["pyproject.toml"])
+            && let Ok(project) = toml::from_slice::<toml::Table>(&bytes)
+            && let Some(named) =
+                project.get("build-system").and_then(|system| system.get("requires")?.as_array())
+        {
+            requirements.extend(named.iter().filter_map(toml::Value::as_str).map(str::to_owned));
+        }
+        Ok(())
+    })?;
+    Ok(requirements)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_is_not_taken_for_one_that_it_begins() {
+        let site = tempfile::tempdir().unwrap();
+        for metadata in ["numpy-1.2.dist-info", "opt_einsum-3.4.0-py3.6.egg-info", "seeded-1.dist-info"] {
+            fs_err::create_dir(site.path().join(metadata)).unwrap();
+        }
+        fs_err::write(site.path().join("numpy-1.2.dist-info/WHEEL"), "Tag: cp36-cp36m-manylinux1_x86_64\n")
+            .unwrap();
+        let offered = [
+            "numpy-1.2-cp36-cp36m-manylinux1_x86_64.whl",
+            "numpy-1.2-cp36-cp36m-manylinux2010_x86_64.whl",
+            "numpy-1.2.1-cp36-cp36m-manylinux1_x86_64.whl",
+            "numpy-1.2.zip",
+            "opt-einsum-3.4.0.tar.gz",
+        ]
+        .map(PathBuf::from);
+        assert_eq!(installed_from(site.path(), &offered), [offered[0].clone(), offered[4].clone()]);
+    }
+}

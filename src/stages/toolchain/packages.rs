@@ -1,0 +1,263 @@
+//! Installs Python packages by way of the home's wheelhouse. The index is asked once for each request;
+//! its answer is kept, so that the packages of other requests never change it.
+
+use std::path::{Path, PathBuf};
+
+use super::distribution::{self, Release, file_name, files_in, is_source};
+use super::pins;
+use super::stock::{Rack, Stock, not_at_hand};
+use super::venv::Venv;
+use crate::digest;
+use crate::error::{Error, Result};
+use crate::probe::machine;
+use crate::process::{self, Command};
+use crate::stages::Context;
+use crate::store::record::ToolPackage;
+use crate::store::{self, Lock};
+use crate::values::{Arch, regex};
+
+const HELP: &str = "check your network and pip's index, or choose other versions in `toolchain.requirements`";
+
+/// What pip is asked for.
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub(super) requirements: Vec<String>,
+    flags: Vec<String>,
+    /// Limits on whatever is installed.
+    caps: Vec<String>,
+    /// A wheel on disk, and its extras. `requirements` then only repeats its metadata.
+    wheel: Option<(PathBuf, String)>,
+}
+
+impl Request {
+    pub fn new(requirements: &[String], flags: &[&str]) -> Self {
+        let flags = flags.iter().map(ToString::to_string).collect();
+        Self { requirements: requirements.to_vec(), flags, caps: Vec::new(), wheel: None }
+    }
+
+    /// What a wheel with these requirements needs in order to run.
+    pub fn at_run_time(requirements: &[String], caps: &[String]) -> Self {
+        Self { caps: caps.to_vec(), ..Self::new(requirements, &["--prefer-binary"]) }
+    }
+
+    /// Also the wheel itself. `extras` is empty, or in brackets.
+    #[must_use]
+    pub fn with_wheel(self, wheel: &Path, extras: &str) -> Self {
+        Self { wheel: Some((wheel.to_owned(), extras.to_owned())), ..self }
+    }
+
+    pub(super) fn key(&self) -> String {
+        let extras = self.wheel.as_ref().map(|(_, extras)| extras);
+        digest::of_json(&(&self.requirements, &self.flags, &self.caps, extras))
+    }
+
+    pub(super) fn name(&self) -> String {
+        match &self.wheel {
+            Some((wheel, extras)) => format!("{}{extras}", file_name(wheel)),
+            None => self.requirements.join(" "),
+        }
+    }
+
+    fn run(&self, pip: Command, venv: &Venv, context: &Context) -> Result<()> {
+        let mut pip = pip.args(&self.flags);
+        if !self.caps.is_empty() {
+            store::write(&venv.prefix.join("caps.txt"), self.caps.join("\n"))?;
+            pip = pip.arg("--constraint").arg(venv.prefix.join("caps.txt"));
+        }
+        let pip = match &self.wheel {
+            Some((wheel, extras)) => pip.arg(format!("{}{extras}", wheel.display())),
+            None => pip.args(&self.requirements),
+        };
+        process::run_checked(&pip, context.log)
+    }
+}
+
+/// Fills a tool's environment, with the recorded packages if there are any, and lists what it then holds.
+pub fn fill(tool: &str, requests: &[Request], venv: &Venv, context: &Context) -> Result<Vec<ToolPackage>> {
+    let mut offered = Vec::new();
+    if let Some(mut pinned) = pins::packages(tool, "", context) {
+        pinned.retain(|package| !pins::is_conda(package));
+        offered = install_exactly(&pinned, venv, context)?;
+    } else {
+        for request in requests {
+            context.status(format!("installing {}", request.name()));
+            let installed = install(request, venv, context);
+            offered
+                .extend(installed.map_err(|error| {
+                    error.while_doing(format!("cannot install {}", request.name()), HELP)
+                })?);
+        }
+    }
+    let describe = |file: &PathBuf| Ok(ToolPackage { file: file_name(file), sha256: digest::of_file(file)? });
+    let mut packages = distribution::installed_from(&venv.site(), &offered)
+        .iter()
+        .map(describe)
+        .collect::<Result<Vec<_>>>()?;
+    packages.sort();
+    Ok(packages)
+}
+
+/// Whether the packages that the environment sees already are enough.
+pub fn is_satisfied(request: &Request, venv: &Venv, context: &Context) -> bool {
+    request.run(only_from(&[], venv, context), venv, context).is_ok()
+}
+
+/// Returns the files that pip could choose from.
+pub fn install(request: &Request, venv: &Venv, context: &Context) -> Result<Vec<PathBuf>> {
+    let offered = match answer(request, venv, context)? {
+        Some(files) => files,
+        None => racks(venv, context).iter().take(1).flat_map(|rack| files_in(&rack.0)).collect(),
+    };
+    request.run(only_from(&offered, venv, context), venv, context).or_else(|error| match error {
+        Error::Failed { message, .. }
+            if context.settings.offline
+                && regex!("No matching distribution|Could not find a version").is_match(&message) =>
+        {
+            let missing = not_at_hand("a Python package", context);
+            Err(Error::failed(format!("{missing}: {message}"), missing.help().unwrap_or_default()))
+        }
+        // A source archive may ask for more to compile with than it declares.
+        Error::Failed { .. } if !context.settings.offline && offered.iter().any(|file| is_source(file)) => {
+            request.run(venv.pip("install", context).args(links(&offered)), venv, context)
+        }
+        other => Err(other),
+    })?;
+    Ok(offered)
+}
+
+/// The files that answer `request`.
+pub fn at_hand(request: &Request, venv: &Venv, context: &Context) -> Result<Vec<PathBuf>> {
+    answer(request, venv, context)?
+        .filter(|files| !files.is_empty())
+        .ok_or_else(|| not_at_hand(&request.name(), context))
+}
+
+/// `None` if the request is new and the index may not be asked.
+pub(super) fn answer(request: &Request, venv: &Venv, context: &Context) -> Result<Option<Vec<PathBuf>>> {
+    let stocked = Stock::of(context).map(|stock| stock.python(&venv.version));
+    if let Some(files) = stocked.as_ref().and_then(|rack| recall(rack, &request.key())) {
+        return Ok(Some(files));
+    }
+    // A bundle's wheelhouse, rather than what this home was told at another time.
+    if stocked.is_some() && context.settings.offline {
+        return Ok(None);
+    }
+    // Containers and the machines of a cluster share a home, but not their wheels.
+    let (rack, key) = (wheelhouse(venv, context), (request.key(), Arch::HOST, machine::glibc()));
+    if context.settings.offline {
+        return Ok(recall(&rack, &key));
+    }
+    if let Some(files) = recall(&rack, &key) {
+        return Ok(Some(files));
+    }
+    let _lock = Lock::acquire(&rack.list(&key), context.reporter)?;
+    if let Some(files) = recall(&rack, &key) {
+        return Ok(Some(files));
+    }
+    let files = with_build_requirements(download(request, venv, context)?, venv, context)?;
+    rack.note(&key, &files.iter().map(|file| file_name(file)).collect::<Vec<_>>())?;
+    Ok(Some(files))
+}
+
+fn recall(rack: &Rack, key: &impl serde::Serialize) -> Option<Vec<PathBuf>> {
+    let names: Vec<String> = rack.answer(key)?;
+    names.iter().map(|name| Some(rack.file(name)).filter(|file| file.is_file())).collect()
+}
+
+fn wheelhouse(venv: &Venv, context: &Context) -> Rack {
+    Rack(context.home.python_packages().join(venv.version.to_string()))
+}
+
+/// The bundle's first.
+fn racks(venv: &Venv, context: &Context) -> Vec<Rack> {
+    let stocked = Stock::of(context).map(|stock| stock.python(&venv.version));
+    stocked.into_iter().chain([wheelhouse(venv, context)]).collect()
+}
+
+/// Each file moves into the wheelhouse only after pip has ended well.
+pub(super) fn download(request: &Request, venv: &Venv, context: &Context) -> Result<Vec<PathBuf>> {
+    let rack = wheelhouse(venv, context);
+    fs_err::create_dir_all(&rack.0)?;
+    let arrivals = tempfile::tempdir_in(context.home.python_packages())?;
+    request.run(venv.pip("download", context).arg("--dest").arg(arrivals.path()), venv, context)?;
+    let own = request.wheel.as_ref().map(|(wheel, _)| file_name(wheel));
+    let mut files = Vec::new();
+    for name in
+        files_in(arrivals.path()).iter().map(|file| file_name(file)).filter(|name| Some(name) != own.as_ref())
+    {
+        fs_err::rename(arrivals.path().join(&name), rack.file(&name))?;
+        files.push(rack.file(&name));
+    }
+    Ok(files)
+}
+
+pub(super) fn with_build_requirements(
+    mut files: Vec<PathBuf>,
+    venv: &Venv,
+    context: &Context,
+) -> Result<Vec<PathBuf>> {
+    let sources = files.iter().filter(|file| is_source(file));
+    let mut needs = sources.map(|file| distribution::build_requirements(file)).collect::<Result<Vec<_>>>()?;
+    needs.sort();
+    needs.dedup();
+    for requirements in needs {
+        files.extend(download(&Request::new(&requirements, &["--prefer-binary"]), venv, context)?);
+    }
+    files.sort();
+    files.dedup();
+    Ok(files)
+}
+
+fn links(files: &[PathBuf]) -> impl Iterator<Item = String> {
+    files.iter().map(|file| format!("--find-links={}", file.display()))
+}
+
+/// `pip install`, blind to the index and to the user's own folders of wheels.
+fn only_from(files: &[PathBuf], venv: &Venv, context: &Context) -> Command {
+    let mut pip = venv.pip("install", context).arg("--no-index").args(links(files));
+    pip.inherit.retain(|name| !name.starts_with("PIP_"));
+    pip.env("PIP_CONFIG_FILE", "/dev/null")
+}
+
+fn install_exactly(pinned: &[ToolPackage], venv: &Venv, context: &Context) -> Result<Vec<PathBuf>> {
+    let find = |package: &ToolPackage| {
+        let mut places = racks(venv, context).into_iter().map(|rack| rack.file(&package.file));
+        places.find(|file| digest::of_file(file).is_ok_and(|found| found == package.sha256))
+    };
+    let (mut files, mut gone) = (Vec::new(), Vec::new());
+    for package in pinned {
+        let release = Release::of(&package.file).filter(|_| !package.file.contains(char::is_whitespace));
+        let mut found = find(package);
+        if let Some(release) = release.filter(|_| found.is_none()) {
+            if context.settings.offline {
+                return Err(not_at_hand(&package.file, context));
+            }
+            // Only a requirements file can give a hash, which also makes pip pick that file.
+            let list = venv.prefix.join("pinned.txt");
+            store::write(&list, format!("{} --hash=sha256:{}\n", release.requirement(), package.sha256))?;
+            let request = Request::new(&[format!("--requirement={}", list.display())], &["--no-deps"]);
+            match download(&request, venv, context) {
+                Ok(_) | Err(Error::Failed { .. }) => found = find(package),
+                Err(other) => return Err(other),
+            }
+        }
+        match found {
+            Some(file) => files.push(file),
+            None => gone.push(package),
+        }
+    }
+    if !gone.is_empty() {
+        return Err(pins::gone("pip's index", gone, "PIP_INDEX_URL"));
+    }
+    if !files.is_empty() {
+        context.status("installing the recorded Python packages");
+        let held: Vec<_> = racks(venv, context).iter().flat_map(|rack| files_in(&rack.0)).collect();
+        let pip = match (files.iter().any(|file| is_source(file)), context.settings.offline) {
+            (false, _) => only_from(&[], venv, context),
+            (true, true) => only_from(&held, venv, context),
+            (true, false) => venv.pip("install", context),
+        };
+        process::run_checked(&pip.arg("--no-deps").args(&files), context.log)?;
+    }
+    Ok(files)
+}
