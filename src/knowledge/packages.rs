@@ -23,6 +23,8 @@ pub struct Package {
     /// Flags that the package's script does not pass by itself.
     #[serde(default)]
     pub flags: Vec<String>,
+    /// Where the script that names the wheel's requirements may be.
+    pub setup: Vec<String>,
     pub targets: Vec<WheelTarget>,
 }
 

@@ -1,0 +1,141 @@
+//! Bazel's archives, which a bundle has in the layout of a repository cache.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Manifest;
+use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
+use crate::finding::Finding;
+use crate::knowledge::bazel::Feature;
+use crate::patch::Patch;
+use crate::pipeline;
+use crate::plan::{Stage, rc_word};
+use crate::resolve::Build;
+use crate::settings::Settings;
+use crate::stages::toolchain::{Destination, Order};
+use crate::stages::{Context, prefetch};
+use crate::store::{self, Home, Missing, cache_entry};
+use crate::values::Arch;
+
+const CACHE: &str = "archives";
+
+fn cache(order: &Order) -> PathBuf {
+    order.stock.0.join(CACHE)
+}
+
+/// Those that the patched tree pins. With Bazel's downloads off, only those that are at hand count.
+pub fn pinned_by_tree(build: &Build, order: &Order, context: &Context) -> Result<()> {
+    let (bazel, skip) =
+        (&build.recipe.bazel, build.recipe.bazel.repositories.keys().cloned().collect::<Vec<_>>());
+    let settings =
+        Settings { offline: context.settings.offline || !bazel.downloads, ..context.settings.clone() };
+    let (found, missing) = prefetch::download(&skip, &settings, context)?;
+    for sha256 in found {
+        let file = |cache: &Path| cache_entry(cache, &sha256).join("file");
+        store::share(&file(&context.home.downloads()), &file(&cache(order)))?;
+    }
+    missing.into_iter().filter(|_| bazel.downloads).for_each(|archive| order.lacks(archive));
+    Ok(())
+}
+
+/// Why Bazel cannot be asked here what else it downloads.
+pub fn obstacle(build: &Build, destination: &Destination) -> Option<Finding> {
+    let is_old = |fix: &Patch| {
+        fix.contents.prefetch && fix.contents.when.as_ref().is_some_and(|when| when.holds(&build.situation))
+    };
+    let reason = if destination.arch() != Arch::HOST {
+        format!("the builder is a {} machine", destination.arch())
+    } else if build.recipe.image.is_some() {
+        "the build runs in a container".to_owned()
+    } else if Patch::known_fixes().iter().any(is_old) {
+        format!("TensorFlow {} needs a Bazel of its own time", build.version())
+    } else {
+        return None;
+    };
+    let message = format!(
+        "Bazel was not run, since {reason}. The bundle has the archives that the tree pins, but none that only a dependency declares, and no hermetic Python, CUDA, compiler or Bzlmod module"
+    );
+    Some(
+        Finding::warning("archives-read-statically", message)
+            .help("if the build asks for one, pass its folder with --distdir"),
+    )
+}
+
+/// Builds up to the fetch stage, in a new output base and with the bundle's cache as Bazel's only one.
+pub fn fetched_by_bazel(build: &Build, force: bool, order: &Order, context: &Context) -> Result<()> {
+    let folder = context.work.root().join("fetch");
+    store::clear(&folder)?;
+    let imports =
+        context.settings.bazelrc.iter().map(|own| format!("import {}\n", rc_word(&own.to_string_lossy())));
+    let flag = Feature::RepositoryCache.flag(&build.tools.bazel.version, cache(order).display());
+    let rc: String = imports.chain(flag.map(|flag| format!("build {}\n", rc_word(&flag)))).collect();
+    store::write(&folder.join("bazelrc"), rc)?;
+    let settings = Settings {
+        work_dir: Some(folder.join("work")),
+        bazelrc: Some(folder.join("bazelrc")),
+        stock: (order.destination == Destination::Here).then(|| order.stock.0.clone()),
+        slurm: false,
+        ..context.settings.clone()
+    };
+    let options =
+        pipeline::Options { until: Stage::Fetch, force, ..pipeline::Options::new(&folder.join("out"))? };
+    let goal = pipeline::Goal::new(build.recipe.clone(), options, &settings);
+    let mut ended = |outcome: pipeline::Outcome| {
+        let faults = outcome
+            .findings
+            .iter()
+            .filter(|finding| finding.is_error())
+            .map(|finding| finding.message.as_str());
+        let message = match outcome.error {
+            None => return Ok(()),
+            Some(_) if outcome.status == pipeline::Status::Refused => {
+                format!("this machine cannot build it: {}", faults.collect::<Vec<_>>().join("; "))
+            }
+            Some(failure) => failure.message,
+        };
+        Err(Error::Failed { message, help: None })
+    };
+    let fetched = pipeline::build_all(
+        &[goal],
+        &settings,
+        Arc::clone(&context.sources),
+        &Nested(context.reporter),
+        &mut ended,
+    );
+    order.or_missing(fetched, Missing::of("what else Bazel downloads", None, &build.recipe.name))?;
+    keep_only_downloads(&cache(order))
+}
+
+/// A later Bazel also keeps unpacked repositories there, which belong to this machine.
+fn keep_only_downloads(cache: &Path) -> Result<()> {
+    let others = fs_err::read_dir(cache).into_iter().flatten().flatten();
+    for other in others.filter(|entry| !cache_entry(cache, "").starts_with(entry.path())) {
+        store::remove(&other.path())?;
+    }
+    Ok(())
+}
+
+/// Shows a build's progress as part of vendoring's own stage.
+struct Nested<'a>(&'a dyn Reporter);
+
+impl Reporter for Nested<'_> {
+    fn report(&self, event: Event) {
+        match event {
+            Event::Stage(stage) => {
+                self.0.report(Event::Status(format!("asking Bazel what it downloads: {stage}")))
+            }
+            Event::Status(_) => self.0.report(event),
+            _ => {}
+        }
+    }
+}
+
+pub fn import(bundle: &Path, manifest: &Manifest, home: &Home) -> Result<()> {
+    for path in manifest.files.keys() {
+        if let Ok(inside) = path.strip_prefix(CACHE) {
+            store::share(&bundle.join(path), &home.downloads().join(inside))?;
+        }
+    }
+    Ok(())
+}

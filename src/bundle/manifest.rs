@@ -1,0 +1,50 @@
+//! What a bundle holds. Nothing here may be secret.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::recipe::Source;
+use crate::stages::source::Commit;
+use crate::store::Missing;
+use crate::values::Arch;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u32,
+    /// The release that wrote it.
+    pub tfbuild: String,
+    /// The architecture that its tools run on.
+    pub builder: Arch,
+    /// The name of each build that it serves.
+    pub builds: Vec<String>,
+    pub sources: Vec<BundledSource>,
+    pub missing: Vec<Missing>,
+    pub files: BTreeMap<PathBuf, Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BundledSource {
+    pub source: Source,
+    pub commit: String,
+    /// The tag or branch that it was asked for by.
+    pub name: Option<String>,
+}
+
+impl BundledSource {
+    pub fn commit(&self) -> Result<Commit> {
+        Ok(Commit { id: self.commit.parse()?, name: self.name.clone() })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub size: u64,
+    pub sha256: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
+}

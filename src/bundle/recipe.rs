@@ -1,0 +1,138 @@
+//! The recipe's own files. Each keeps its whole path below one folder, so that relative paths still hold.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use regex::Captures;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::location::{Location, expand_home};
+use crate::recipe::{Recipe, Source};
+use crate::secrets::masked;
+use crate::store;
+use crate::values::regex;
+
+const ROOT: &str = "recipe";
+/// Stands for the unpacked bundle in an assignment.
+const BUNDLE: &str = "{bundle}";
+
+/// What the command line said.
+#[derive(Serialize, Deserialize)]
+struct Asked {
+    recipe: PathBuf,
+    assignments: Vec<String>,
+}
+
+/// Copies the files of a recipe's `cells` into `bundle`.
+pub fn stow(cells: &[Recipe], bundle: &Path) -> Result<()> {
+    let (layers, request) = (cells[0].layers(), &cells[0].request);
+    let own: Vec<_> = cells.iter().flat_map(Recipe::own_files).collect();
+    // Other sources on disk are found again by their names; `.` and `..` have none.
+    let local_sources = cells.iter().flat_map(super::sources::of).filter_map(Source::local_path);
+    let local_sources = local_sources.filter(|path| normal(&request.folder).starts_with(normal(path)));
+    let on_disk = own.iter().filter(|file| matches!(file, Location::Disk(_))).map(|file| file.path());
+    let known: BTreeSet<_> = on_disk.chain(local_sources).map(normal).collect();
+
+    let mut seen = BTreeSet::new();
+    for location in own.iter().filter(|location| seen.insert(place(location))) {
+        let files = if location.is_file() {
+            vec![(*location).clone()]
+        } else {
+            location.files()?.into_values().collect()
+        };
+        for file in files {
+            let (mut bytes, place) = (file.read()?, place(&file));
+            if layers.contains(&file) {
+                let top = "../".repeat(place.components().count() - 1);
+                bytes = masked(&moved(&String::from_utf8_lossy(&bytes), None, &known, &top)).into_bytes();
+            }
+            store::write(&bundle.join(&place), bytes)?;
+            if matches!(&file, Location::Disk(path) if fs_err::metadata(path)?.mode() & 0o100 != 0) {
+                store::make_executable(&bundle.join(&place))?;
+            }
+        }
+    }
+    let assignment =
+        |text: &String| masked(&moved(text, Some(&request.folder), &known, &format!("{BUNDLE}/")));
+    let asked = Asked {
+        recipe: place(&layers[0]),
+        assignments: request.assignments.iter().map(assignment).collect(),
+    };
+    Ok(store::write(&asked_file(bundle), serde_json::to_vec_pretty(&asked)?)?)
+}
+
+pub fn load(bundle: &Path, more: &[String], folder: &Path) -> Result<Vec<Recipe>> {
+    let asked: Asked = serde_json::from_slice(&fs_err::read(asked_file(bundle))?)?;
+    let own = asked.assignments.iter().map(|text| text.replace(BUNDLE, &bundle.to_string_lossy()));
+    let assignments: Vec<_> = own.chain(more.iter().cloned()).collect();
+    Recipe::load_cells(&bundle.join(asked.recipe).to_string_lossy(), &assignments, folder)
+}
+
+fn asked_file(bundle: &Path) -> PathBuf {
+    bundle.join(ROOT).join("asked.json")
+}
+
+/// A shipped file is copied too, since a later tfbuild may ship another.
+fn place(file: &Location) -> PathBuf {
+    let kind = if matches!(file, Location::Disk(_)) { "disk" } else { "shipped" };
+    Path::new(ROOT).join(kind).join(normal(file.path()))
+}
+
+/// `path` without its root, and without any `..`.
+pub fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::Normal(name) => normal.push(name),
+            Component::ParentDir => drop(normal.pop()),
+            _ => {}
+        }
+    }
+    normal
+}
+
+/// Points each value that names one of the `known` paths at its place in the bundle, which is at `top`.
+/// A relative value counts only if it starts from a `folder` that will not be there.
+fn moved(text: &str, folder: Option<&Path>, known: &BTreeSet<PathBuf>, top: &str) -> String {
+    let value = regex!(r#"(["']|^[\w.-]+=)([^"'\[{\n][^"'\n]*)(["']|$)"#);
+    let replaced = value.replace_all(text, |found: &Captures| {
+        let path = folder.unwrap_or(Path::new("")).join(expand_home(&found[2]));
+        let is_known = [path.clone(), path.with_added_extension("toml")]
+            .iter()
+            .any(|path| known.contains(&normal(path)));
+        if path.is_absolute() && is_known {
+            format!("{}{top}{}{}", &found[1], place(&Location::Disk(path)).display(), &found[3])
+        } else {
+            found[0].to_owned()
+        }
+    });
+    replaced.into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_paths_of_the_recipes_own_files_are_moved() {
+        let known = ["srv/a.patch", "srv/base.toml"].map(PathBuf::from).into();
+        for (text, folder, expected) in [
+            (
+                "patches = [\"a.patch\", '/srv/a.patch']",
+                None,
+                "patches = [\"a.patch\", 'T/recipe/disk/srv/a.patch']",
+            ),
+            (
+                "extends = \"/srv/base\"\ncc = \"/bin/cc\"",
+                None,
+                "extends = \"T/recipe/disk/srv/base\"\ncc = \"/bin/cc\"",
+            ),
+            ("test.script=../a.patch", Some("/srv/x"), "test.script=T/recipe/disk/srv/a.patch"),
+            ("p=[\"fix\", \"a.patch\"]", Some("/srv"), "p=[\"fix\", \"T/recipe/disk/srv/a.patch\"]"),
+        ] {
+            assert_eq!(moved(text, folder.map(Path::new), &known, "T/"), expected);
+        }
+    }
+}

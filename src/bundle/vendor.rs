@@ -1,0 +1,276 @@
+//! Collects what the cells of a recipe download, for a builder that may be another machine.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::manifest::{BundledSource, FORMAT_VERSION, Manifest};
+use super::{archives, file, recipe, requirements, sources};
+use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
+use crate::finding::Finding;
+use crate::knowledge::eras::Trait;
+use crate::pipeline::Builder;
+use crate::plan::{self, Action, Placement, Plan, Stage, Task, Tool};
+use crate::process::Log;
+use crate::recipe::Recipe;
+use crate::resolve::{Build, CompilerOrigin, CudaOrigin, Provided};
+use crate::settings::Settings;
+use crate::stages::toolchain::{Destination, Order, Stock};
+use crate::stages::{self, Context, Results, source};
+use crate::store::{self, Lock, Missing, WorkDir};
+use crate::values::{Arch, Version};
+
+/// RHEL 7's, and the oldest that conda-forge builds for.
+const ASSUMED_GLIBC: [u32; 2] = [2, 17];
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub out: PathBuf,
+    /// The builder's, which says that it is not a machine like this one.
+    pub glibc: Option<Version>,
+    /// Write the bundle even though something cannot be had.
+    pub allow_missing: bool,
+    /// Go on in spite of findings of level `error`.
+    pub force: bool,
+}
+
+/// The JSON of `vendor`.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    /// `None` if it was not written, because of what is missing.
+    pub bundle: Option<PathBuf>,
+    pub size: u64,
+    pub builder: Arch,
+    pub builds: Vec<String>,
+    pub missing: Vec<Missing>,
+    pub findings: Vec<Finding>,
+    pub log: PathBuf,
+}
+
+pub fn vendor(
+    cells: &[Recipe],
+    settings: &Settings,
+    options: &Options,
+    reporter: &dyn Reporter,
+) -> Result<Outcome> {
+    if options.out.is_dir() {
+        let message = format!("--out: {} is a folder", options.out.display());
+        return Err(Error::usage(message, "give the name of the file to write, such as tf.bundle"));
+    }
+    let destination = destination(cells, options)?;
+    let (home, name) = (settings.home(), format!("vendor-{}", store::file_name(&cells[0].family)));
+    home.open()?;
+    store::sweep_drafts(&options.out.with_file_name(""));
+    // Better now than after an hour of downloads.
+    store::draft(&options.out)
+        .map_err(|error| Error::usage(format!("--out: {error}"), "give a file that you can write"))?;
+    let work = WorkDir::for_recipe(settings.work_root(), &name);
+    let _lock = Lock::acquire(work.root(), reporter)?;
+    work.claim()?;
+    let started = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    let log = Log::open(home.logs().join(format!("{name}-{started}-{}.log", std::process::id())))?;
+    let reporter = Once { reporter, findings: RefCell::default() };
+    let context = Context::new(settings, work.clone(), &log, &reporter);
+    let order = Order::new(Stock(work.root().join("bundle")), destination);
+    store::clear(&order.stock.0)?;
+
+    let mut outcome = Outcome {
+        bundle: None,
+        size: 0,
+        builder: order.destination.arch(),
+        builds: cells.iter().map(|cell| cell.name.clone()).collect(),
+        missing: Vec::new(),
+        findings: Vec::new(),
+        log: log.path().to_owned(),
+    };
+    let ended = Vendor { cells, options, order: &order, context: &context }.run(&mut outcome);
+    // Every download is in the home as well. What cannot be removed now is cleared by the next run.
+    let _ = store::remove(work.root());
+    outcome.findings = reporter.findings.take();
+    ended.map(|()| outcome)
+}
+
+fn destination(cells: &[Recipe], options: &Options) -> Result<Destination> {
+    let builder = |cell: &Recipe| if cell.package.runs_own_code { cell.arch } else { Arch::HOST };
+    let arch = builder(&cells[0]);
+    if let Some(other) = cells.iter().map(builder).find(|other| *other != arch) {
+        return Err(Error::usage(
+            format!("the matrix needs both {arch} and {other} builders, and a bundle has the tools of one"),
+            format!("vendor once for each, starting with `--set target.arch={arch}`"),
+        ));
+    }
+    let is_here =
+        arch == Arch::HOST && options.glibc.is_none() && cells.iter().all(|cell| cell.image.is_none());
+    let glibc = options.glibc.clone().unwrap_or_else(|| Version::new(&ASSUMED_GLIBC));
+    Ok(if is_here { Destination::Here } else { Destination::Elsewhere { arch, glibc } })
+}
+
+/// Passes events on, and keeps the findings. Cells share most of theirs, so each is passed on once.
+struct Once<'a> {
+    reporter: &'a dyn Reporter,
+    findings: RefCell<Vec<Finding>>,
+}
+
+impl Reporter for Once<'_> {
+    fn report(&self, event: Event) {
+        if let Event::Finding(finding) = &event {
+            let mut findings = self.findings.borrow_mut();
+            if findings.contains(finding) {
+                return;
+            }
+            findings.push(finding.clone());
+        }
+        self.reporter.report(event);
+    }
+}
+
+struct Vendor<'a> {
+    cells: &'a [Recipe],
+    options: &'a Options,
+    order: &'a Order,
+    context: &'a Context<'a>,
+}
+
+impl Vendor<'_> {
+    fn run(&self, outcome: &mut Outcome) -> Result<()> {
+        let (order, context, folder) = (self.order, self.context, &self.order.stock.0);
+        self.report(Event::Stage(Stage::Source));
+        let sources = self.sources()?;
+        let mut trees = Vec::new();
+        // Without its tree, nothing more is known of a cell.
+        for cell in self.cells.iter().filter(|cell| sources::find(&cell.source, &sources).is_some()) {
+            let tree = source::read_tree(&source::acquire(&cell.source, context)?, context)?;
+            let builder = match order.destination {
+                Destination::Here => Builder::probe(cell, Some(&tree), &context.home),
+                Destination::Elsewhere { .. } => Builder::unknown(),
+            };
+            trees.push((cell, tree, builder));
+        }
+        let builds =
+            trees.iter().map(|(cell, tree, builder)| self.planned(builder.resolve(cell, Some(tree))));
+        let builds = builds.collect::<Result<Vec<_>>>()?;
+
+        self.report(Event::Stage(Stage::Toolchain));
+        for tool in builds.iter().flat_map(|(_, plan)| plan::tools(&plan.steps)) {
+            order.add(tool, context)?;
+        }
+        self.report(Event::Stage(Stage::Fetch));
+        for (build, plan) in &builds {
+            self.read_tree(build, plan)?;
+            limits(build, plan).into_iter().for_each(|finding| self.report(Event::Finding(finding)));
+        }
+        let may_go_on = || self.options.allow_missing || order.missing().is_empty();
+        for (build, _) in builds.iter().filter(|(build, _)| build.recipe.bazel.downloads && may_go_on()) {
+            match archives::obstacle(build, &order.destination) {
+                Some(finding) => self.report(Event::Finding(finding)),
+                None => archives::fetched_by_bazel(build, self.options.force, order, context)?,
+            }
+        }
+        outcome.missing = order.missing();
+        for each in &outcome.missing {
+            context.log.line(&format!("missing: {each}: {}", each.reason))?;
+        }
+        if !may_go_on() {
+            return Ok(());
+        }
+
+        self.report(Event::Stage(Stage::Collect));
+        self.report(Event::Status("packing the sources".to_owned()));
+        sources::stow(&sources, &context.home, folder)?;
+        recipe::stow(self.cells, folder)?;
+        self.report(Event::Status(format!("writing {}", self.options.out.display())));
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            tfbuild: env!("CARGO_PKG_VERSION").to_owned(),
+            builder: outcome.builder,
+            builds: outcome.builds.clone(),
+            sources,
+            // A reason quotes whatever a server or a tool said.
+            missing: order
+                .missing()
+                .into_iter()
+                .map(|each| Missing { reason: String::new(), ..each })
+                .collect(),
+            files: file::list(folder)?,
+        };
+        outcome.size = file::write(&manifest, folder, &self.options.out)?;
+        outcome.bundle = Some(self.options.out.clone());
+        Ok(())
+    }
+
+    fn report(&self, event: Event) {
+        self.context.reporter.report(event);
+    }
+
+    fn sources(&self) -> Result<Vec<BundledSource>> {
+        let (mut tried, mut bundled) = (Vec::new(), Vec::new());
+        for source in self.cells.iter().flat_map(sources::of) {
+            if !tried.contains(&source) {
+                tried.push(source);
+                let missing = Missing::of(&source.to_string(), sources::sha256(source), "the source stage");
+                bundled.extend(self.order.or_missing(sources::acquire(source, self.context), missing)?);
+            }
+        }
+        Ok(bundled)
+    }
+
+    fn planned<'b>(&self, build: Build<'b>) -> Result<(Build<'b>, Plan)> {
+        let errors: Vec<_> =
+            build.notes.findings.iter().filter(|finding| finding.is_error()).cloned().collect();
+        if !errors.is_empty() && !self.options.force {
+            return Err(Error::Refused(errors));
+        }
+        let plan = plan::plan(&build, &Placement::symbolic());
+        Ok((build, plan))
+    }
+
+    /// Takes what the tree asks for once it is patched, since a patch may change an address or a requirement.
+    fn read_tree(&self, build: &Build, plan: &Plan) -> Result<()> {
+        for step in &plan.steps {
+            if let Action::Task(Task::Checkout { .. } | Task::Patch { .. }) = step.action {
+                stages::perform(&step.action, self.context, &mut Results::default())?;
+            }
+        }
+        // A cross build is verified with Debian's numpy.
+        if !build.cross && plan.steps.iter().any(|step| step.stage == Stage::Verify) {
+            requirements::vendor(build, self.order, self.context)?;
+        }
+        archives::pinned_by_tree(build, self.order, self.context)
+    }
+}
+
+/// What no bundle can hold.
+fn limits(build: &Build, plan: &Plan) -> Vec<Finding> {
+    let (recipe, compiler) = (build.recipe, &build.tools.compiler);
+    let mut own = vec!["bash".to_owned(), "git".to_owned()];
+    own.extend(match compiler.origin {
+        CompilerOrigin::Path(_) => Some(compiler.name.to_string()),
+        CompilerOrigin::Hermetic(_) => Some("gcc".to_owned()),
+        CompilerOrigin::Conda => None,
+    });
+    let cuda = build
+        .cuda
+        .iter()
+        .filter(|cuda| matches!(cuda.origin, CudaOrigin::Installed(_) | CudaOrigin::Assumed { .. }));
+    own.extend(cuda.map(|cuda| format!("CUDA {} with cuDNN {}", cuda.version, cuda.cudnn)));
+    let paths = plan::tools(&plan.steps).filter_map(|tool| match tool {
+        Tool::Bazel(bazel) => bazel.path.as_ref(),
+        Tool::Python(python) => python.path.as_ref(),
+        Tool::Patchelf { from: Provided::Path(path) } => Some(path),
+        _ => None,
+    });
+    own.extend(paths.map(|path| path.display().to_string()));
+    own.extend(recipe.image.iter().map(|image| format!("the image {image}")));
+    let mut findings =
+        vec![Finding::note("builder-needs", format!("the builder must have its own {}", own.join(", ")))];
+
+    let mut locks = build.situation.tree.into_iter().flat_map(|tree| tree.texts("requirements_lock_*.txt"));
+    if recipe.bazel.downloads && build.has(Trait::HermeticPython) && locks.any(|lock| lock.contains("==")) {
+        let message = "this release's Bazel runs pip for the packages in its lock file, past its repository cache, so they are not in the bundle";
+        let help = "give the builder a package index in its pip.conf, or replace those repositories in `bazel.repositories`";
+        findings.push(Finding::warning("bazel-runs-pip", message).help(help));
+    }
+    findings
+}

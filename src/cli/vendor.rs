@@ -1,0 +1,105 @@
+use std::path::{Path, PathBuf};
+
+use indicatif::HumanBytes;
+use tfbuild::bundle::{self, Bundle, Options, Outcome};
+use tfbuild::error::{Error, Result};
+use tfbuild::process::signals;
+use tfbuild::recipe::Recipe;
+use tfbuild::settings::Settings;
+use tfbuild::stages::source::Sources;
+use tfbuild::values::Version;
+
+use super::args::{Choice, RecipeArgs};
+use super::output;
+use super::progress::Progress;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    recipe: RecipeArgs,
+    /// The bundle to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// The builder's glibc, if it is not a machine like this one [default for another architecture or an image: 2.17]
+    #[arg(long, value_name = "VERSION")]
+    glibc: Option<Version>,
+    /// Write the bundle without what cannot be had
+    #[arg(long)]
+    allow_missing: bool,
+    /// Go on in spite of findings of level `error`
+    #[arg(long)]
+    force: bool,
+    /// Print one JSON object instead of the bundle's path
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(arguments: Args) -> Result<u8> {
+    let (cells, settings) = (arguments.recipe.load()?, arguments.settings.completed()?);
+    let options = Options {
+        out: std::path::absolute(arguments.out)?,
+        glibc: arguments.glibc,
+        allow_missing: arguments.allow_missing,
+        force: arguments.force,
+    };
+    signals::catch()?;
+    let progress = Progress::new();
+    let outcome = bundle::vendor(&cells, &settings, &options, &progress);
+    progress.finish(outcome.as_ref().is_ok_and(|outcome| outcome.bundle.is_some()));
+    let outcome = outcome.map_err(|error| signals::check().err().unwrap_or(error))?;
+    if arguments.json {
+        output::json(&outcome)?;
+    }
+    let Some(path) = &outcome.bundle else {
+        return Err(Error::failed(
+            format!("no bundle was written, since these cannot be had:{}", missing(&outcome)),
+            format!(
+                "put the files in a folder and pass --distdir, or name a mirror with --mirror. A tree also pins archives for other platforms; --allow-missing writes the bundle without them. Every address that was tried is in {}",
+                outcome.log.display()
+            ),
+        ));
+    };
+    if !outcome.missing.is_empty() {
+        output::status(&format!("left out:{}", missing(&outcome)));
+    }
+    output::status(&format!(
+        "{}: {}, to build on {}",
+        path.display(),
+        HumanBytes(outcome.size),
+        outcome.builder
+    ));
+    if !arguments.json {
+        output::data(&format!("{}\n", path.display()))?;
+    }
+    Ok(0)
+}
+
+/// What `build --bundle` builds, and how: the `cells` that were named, or else the bundle's own.
+pub fn open(
+    file: &Path,
+    mut cells: Vec<Recipe>,
+    choice: &Choice,
+    settings: Settings,
+    sources: &Sources,
+) -> Result<(Vec<Recipe>, Settings)> {
+    let bundle = Bundle::open(file, &settings, &Progress::plain())?;
+    if cells.is_empty() {
+        cells = choice.among(bundle.recipes(&choice.assignments, &std::env::current_dir()?)?)?;
+    }
+    cells.iter_mut().try_for_each(|cell| bundle.supply(cell, sources))?;
+    Ok((cells, bundle.settings(settings)))
+}
+
+/// A file with a hash speaks for itself.
+fn missing(outcome: &Outcome) -> String {
+    let lines = outcome.missing.iter().map(|each| match each.sha256 {
+        Some(_) if each.reason.contains("wrong checksum") => {
+            format!("\n    {each}: a copy has the wrong checksum")
+        }
+        Some(_) => format!("\n    {each}"),
+        None => format!("\n    {each}: {}", each.reason.trim_end().replace('\n', "\n        ")),
+    });
+    lines.collect()
+}
