@@ -1,0 +1,49 @@
+//! Archives whose addresses have died.
+
+use crate::fixture::{OWN_BAZEL, archive, contents, downloading, each, rule, vendor};
+use crate::support::{Era, Scene, Server};
+
+#[test]
+fn all_that_is_missing_is_listed_at_once_and_no_other_hash_is_taken() {
+    let scene = Scene::with_miniature(Era::V1_5);
+    let server = Server::of(scene.path("www"));
+    let names = ["alive", "moved", "changed", "lost"];
+    let hashes = names.map(|name| archive(&scene, name));
+    let with_token = server.url.replace("://", "://me:s3cret-s3cret@");
+    let rules = names
+        .iter()
+        .zip(&hashes)
+        .map(|(name, hash)| rule(name, hash, &format!("\"{}/{name}.tar.gz\"", server.url)));
+    downloading(&scene, &rules.collect::<String>());
+    scene.append("recipe.toml", &format!("[bazel]\nflags = ['--remote_cache={with_token}']\n"));
+    let on_mirror = format!("www/mirror/{}", server.url.trim_start_matches("http://"));
+    scene.sh(&format!(
+        "mkdir -p {on_mirror} saved; mv www/moved.tar.gz {on_mirror}; mv www/lost.tar.gz .
+        cp www/changed.tar.gz saved; echo more >> www/changed.tar.gz"
+    ));
+    // With --glibc the builder is another machine, whose own tools are taken on trust.
+    let run = |more: &[&str]| {
+        vendor(&scene, &[&[OWN_BAZEL, "--set=toolchain.python=/opt/python", "--glibc=2.17"], more].concat())
+    };
+
+    let refused = run(&[]).exits(1).says("wrong checksum").says("--allow-missing");
+    assert_eq!(each(&refused.json()["missing"], "sha256"), hashes[1..]);
+    for (name, hash) in names.iter().zip(&hashes).skip(1) {
+        assert!(
+            refused.stderr.contains(&format!("{name}.tar.gz for @{name} (sha256 {hash})")),
+            "{}",
+            refused.stderr
+        );
+    }
+    assert!(!scene.path("tf.bundle").exists());
+
+    let written =
+        run(&[&format!("--mirror={with_token}/mirror"), "--distdir=saved", "--allow-missing"]).succeeds();
+    assert_eq!(each(&written.json()["missing"], "file"), ["lost.tar.gz"]);
+    assert!(each(&written.json()["findings"], "code").contains(&"archives-read-statically".to_owned()));
+    let files = contents(&scene);
+    let held =
+        hashes.map(|hash| files.contains_key(&format!("archives/content_addressable/sha256/{hash}/file")));
+    assert_eq!(held, [true, true, true, false]);
+    assert!(files.values().all(|bytes| memchr::memmem::find(bytes, b"s3cret").is_none()));
+}

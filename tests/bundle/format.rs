@@ -1,0 +1,66 @@
+//! The file itself: the kept sample of format 1, and what can happen to a copy of it.
+
+use tfbuild::values::Arch;
+
+use crate::fixture::isolated;
+use crate::support::{PROJECT, Run, Scene};
+
+const COMMIT: &str = "af8721aa2d14d6378560b3094c116de7f56564b0";
+
+fn sample() -> Vec<u8> {
+    fs_err::read(format!("{PROJECT}/tests/formats/bundle-1.tar")).unwrap()
+}
+
+fn replaced(mut bytes: Vec<u8>, from: &str, to: &str) -> Vec<u8> {
+    let start = memchr::memmem::find(&bytes, from.as_bytes()).unwrap();
+    bytes[start..start + from.len()].copy_from_slice(to.as_bytes());
+    bytes
+}
+
+/// The sample is tiny because it names tools of its own, which `--force` excuses.
+fn open(scene: &Scene, bundle: &[u8]) -> Run {
+    isolated(scene.write("tf.bundle", bundle), &["--bundle=tf.bundle", "--until=source", "--force", "--json"])
+}
+
+fn unpacked(scene: &Scene) -> String {
+    scene.sh("mkdir -p home/bundles; find home/bundles -mindepth 1 -maxdepth 1 -type d")
+}
+
+#[test]
+fn a_bundle_of_format_1_still_opens() {
+    assert_eq!(Arch::HOST, Arch::X86_64, "the sample is for an x86_64 builder");
+    let scene = Scene::new();
+    assert_eq!(open(&scene, &sample()).succeeds().build()["commit"], COMMIT);
+    assert_eq!(scene.sh("git -C work/sample/source/tensorflow describe"), "v2.14.1");
+
+    // As a kill leaves it.
+    let folder = unpacked(&scene);
+    scene.sh(&format!("mv {folder} {folder}.partial; rm -r {folder}.partial/recipe home/mirror.git"));
+    open(&scene, &sample()).succeeds().says("unpacking");
+    assert_eq!(unpacked(&scene), folder);
+}
+
+#[test]
+fn a_bundle_that_cannot_be_used_says_why_and_leaves_nothing() {
+    let (scene, whole) = (Scene::new(), sample());
+    let pack = memchr::memmem::find(&whole, b"PACK").unwrap();
+    for (bundle, message) in [
+        (b"[tensorflow]\n".to_vec(), "is not a bundle"),
+        (whole[..600].to_vec(), "is cut short: it ends before all of manifest.json"),
+        (whole[..pack - 512].to_vec(), "is cut short: it ends before all of sources.pack"),
+        (whole[..pack + 20].to_vec(), "is cut short: it ends before all of sources.pack"),
+        (replaced(sample(), "PACK", "PECK"), "is damaged: sources.pack has sha256"),
+        (
+            replaced(sample(), "\"sources.pack", "\"sources.pick"),
+            "`sources.pack` is not a file that its manifest lists",
+        ),
+        (replaced(sample(), "\"sources.pack", "\"../../s.pack"), "`../../s.pack` points outside it"),
+        (
+            replaced(sample(), "\"format_version\": 1", "\"format_version\": 2"),
+            "has format 2, and this tfbuild reads up to 1",
+        ),
+    ] {
+        open(&scene, &bundle).exits(2).says(message);
+        assert_eq!(unpacked(&scene), "");
+    }
+}
