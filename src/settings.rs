@@ -87,6 +87,9 @@ pub struct Settings {
     /// The tfbuild that the nodes run, if theirs is another architecture [default: this one]
     #[arg(long, env = "TFBUILD_SLURM_PROGRAM", value_name = "FILE")]
     pub slurm_program: Option<PathBuf>,
+    /// The folder of a bundle, which is looked in before any server.
+    #[arg(skip)]
+    pub stock: Option<PathBuf>,
 }
 
 impl Settings {
@@ -140,6 +143,7 @@ impl Settings {
             slurm_partition: self.slurm_partition.or(file.slurm_partition),
             slurm_arg: [self.slurm_arg, file.slurm_arg].concat(),
             slurm_program: self.slurm_program.or(file.slurm_program).map(absolute).transpose()?,
+            stock: None,
         };
         let paths =
             settings.home.iter().chain(&settings.work_dir).chain(&settings.distdir).chain(&settings.bazelrc);
@@ -169,8 +173,13 @@ impl Settings {
         }
     }
 
+    /// A build from a bundle has the bundle's tools, whichever the home has installed before.
     pub fn home(&self) -> crate::store::Home {
-        crate::store::Home::new(self.home.clone().expect("completed settings"))
+        let home = crate::store::Home::new(self.home.clone().expect("completed settings"));
+        match self.stock.as_ref().and_then(|stock| stock.strip_prefix(home.bundles()).ok()) {
+            Some(bundle) => home.pinned(&format!("bundle-{}", bundle.display())),
+            None => home,
+        }
     }
 
     pub fn work_root(&self) -> &Path {

@@ -44,6 +44,8 @@ pub enum Command {
     Test(super::test::Args),
     /// Build what has changed, publish it to a pip index, and prune; made for cron
     Nightly(super::nightly::Args),
+    /// Write one file with everything that a build downloads, for `build --bundle`
+    Vendor(super::vendor::Args),
     /// Build again from a build record, and say whether the wheel is identical
     Rebuild(super::rebuild::Args),
     /// Make a folder of wheels into an index that pip and uv install from
@@ -149,8 +151,14 @@ impl Goal {
 
 #[derive(Debug, Args)]
 pub struct Build {
+    /// A TOML file, or the name of a shipped recipe [default with --bundle: the bundle's own]
+    #[arg(required_unless_present = "bundle")]
+    pub recipe: Option<String>,
     #[command(flatten)]
-    pub recipe: RecipeArgs,
+    pub choice: Choice,
+    /// Take everything from this file of `tfbuild vendor`, and use no network
+    #[arg(long, value_name = "FILE")]
+    pub bundle: Option<PathBuf>,
     #[command(flatten)]
     pub goal: Goal,
     #[command(flatten)]

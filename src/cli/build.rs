@@ -5,12 +5,21 @@ use tfbuild::error::Result;
 use tfbuild::pipeline::{self, Goal, Options};
 use tfbuild::process::signals;
 use tfbuild::recipe::Recipe;
+use tfbuild::stages::source::Sources;
 
 use super::progress::Progress;
-use super::{args, output, summary};
+use super::{args, output, summary, vendor};
 
 pub fn build(arguments: args::Build) -> Result<u8> {
-    let (cells, settings) = (arguments.recipe.load()?, arguments.settings.completed()?);
+    let (mut cells, mut settings) = (
+        arguments.recipe.map_or(Ok(Vec::new()), |name| arguments.choice.load(&[name]))?,
+        arguments.settings.completed()?,
+    );
+    let sources = Arc::new(Sources::default());
+    signals::catch()?;
+    if let Some(file) = &arguments.bundle {
+        (cells, settings) = vendor::open(file, cells, &arguments.choice, settings, &sources)?;
+    }
     let options = Options { timeout: arguments.limit.timeout, ..arguments.goal.options()? };
     let goal = |cell: Recipe| {
         let mut options = options.clone();
@@ -19,9 +28,8 @@ pub fn build(arguments: args::Build) -> Result<u8> {
         Goal::new(cell, options, &settings)
     };
     let goals: Vec<_> = cells.into_iter().map(goal).collect();
-    signals::catch()?;
     let (progress, mut outcomes) = (Progress::new(), Vec::new());
-    pipeline::build_all(&goals, &settings, Arc::default(), &progress, &mut |outcome| {
+    pipeline::build_all(&goals, &settings, sources, &progress, &mut |outcome| {
         summary::one(&outcome, &progress, arguments.json)?;
         outcomes.push(outcome);
         Ok(())

@@ -18,6 +18,7 @@ mod reference;
 mod steps;
 mod summary;
 mod test;
+mod vendor;
 
 use tfbuild::error::Result;
 use tfbuild::location::Location;
@@ -40,6 +41,7 @@ pub fn run(command: Command) -> Result<u8> {
         Command::Index(arguments) => index::run(arguments),
         Command::Recipes { name } => recipes(name.as_deref()),
         Command::Nightly(arguments) => nightly::run(arguments),
+        Command::Vendor(arguments) => vendor::run(arguments),
         Command::Rebuild(arguments) => rebuild::run(arguments),
         Command::Fulfil { folder } => steps::fulfil(&folder),
         Command::Gc(arguments) => gc::run(arguments),

@@ -96,8 +96,11 @@ const LAYOUT: &[(&str, Place)] = &[
     (r"conda/packages/", Place::Folder),
     (r"conda/packages/\.[^/]+/", Place::Item(Kind::Leftovers)),
     (r"conda/packages/[^/]+-[^/]+-[^/]+/", Place::Item(Kind::CondaPackages)),
-    (r"conda/index/|probes/[0-9a-f]{10}", Place::Item(Kind::Indexes)),
-    (r"python-packages/([0-9]+\.[0-9]+|cache|pristine-[0-9a-f]{10})/", Place::Item(Kind::PythonPackages)),
+    (r"conda/(index|installed)/|probes/[0-9a-f]{10}", Place::Item(Kind::Indexes)),
+    (
+        r"python-packages/([0-9]+\.[0-9]+|cache|(pip|pristine)-[0-9a-f]{10})/",
+        Place::Item(Kind::PythonPackages),
+    ),
     (r"logs/[^/]*[0-9]{8}-[0-9]{6}[^/]*\.log|tmp/steps\.log", Place::Item(Kind::Logs)),
 ];
 

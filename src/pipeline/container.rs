@@ -69,7 +69,8 @@ fn engine(image: &str, settings: &Settings) -> Result<PathBuf> {
 
 fn command(engine: &Path, image: &str, reads: Vec<PathBuf>, order: &Order) -> Result<Command> {
     let (settings, options) = (&order.settings, &order.options);
-    let (home, here) = (settings.home(), std::env::current_dir()?);
+    // Its usual folders, even in a build from a bundle, whose tools are among the pinned ones.
+    let (home, here) = (crate::store::Home::new(settings.home().root().to_owned()), std::env::current_dir()?);
     let (tools, pinned) =
         (of_image(home.root(), image).join("tools"), of_image(home.root(), image).join("pinned"));
     let rejected = Some(options.rejected.clone()).filter(|folder| !folder.starts_with(&options.out));

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use super::job::Job;
 use super::{Builder, Goal, Options, Outcome, Session};
+use crate::bundle::Bundle;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::recipe::{Recipe, Request, Source};
@@ -95,12 +96,15 @@ pub fn fulfil(folder: &Path, reporter: &dyn Reporter) -> Result<Outcome> {
         Subject::Record(path) => rebuild::build(&path, &options, &settings, reporter)?,
         Subject::Cell { request, name, work } => {
             let cells = Recipe::load_cells(&request.name, &request.assignments, &request.folder)?;
-            let recipe = cells.into_iter().find(|cell| cell.name == name).ok_or_else(|| {
+            let mut recipe = cells.into_iter().find(|cell| cell.name == name).ok_or_else(|| {
                 Error::failed(
                     format!("the recipe no longer has the cell {name}"),
                     "run the same command again",
                 )
             })?;
+            if let Some(folder) = &settings.stock {
+                Bundle::unpacked(folder)?.supply(&mut recipe, &sources)?;
+            }
             let goal = Goal::new(recipe, options, &settings);
             super::build(&goal, &work, &mut Session::new(&settings, Arc::new(sources)), reporter)
         }

@@ -191,6 +191,12 @@ impl Planner<'_> {
                 Tool::Patchelf { from: from.clone() },
             );
         }
+        let may_supply_library = build.recipe.bazel.repositories.values().any(|each| each.source.is_some());
+        if build.recipe.bazel.targets.is_empty()
+            && (may_supply_library || build.recipe.wheel.platform.is_some())
+        {
+            provide("auditwheel, which may have to repair the wheel.".to_owned(), Tool::Auditwheel);
+        }
         if let Some(cuda) = &build.cuda {
             let tool = |installed| Tool::Cuda {
                 version: cuda.version.clone(),

@@ -10,7 +10,9 @@ use crate::values::{Arch, CompilerFamily, CompilerName, Version};
 
 /// The virtual environment that a build's Python runs in.
 pub fn python_prefix(home: &Home, python: &Python) -> PathBuf {
-    home.tool(&format!("build-python-{}", python.version), python)
+    /// Changes with what such a folder holds.
+    const LAYOUT: u32 = 2;
+    home.tool(&format!("build-python-{}", python.version), &(python, LAYOUT))
 }
 
 pub fn compiler_prefix(home: &Home, name: &CompilerName) -> PathBuf {

@@ -95,6 +95,8 @@ pub enum Tool {
     Patchelf {
         from: Provided,
     },
+    /// What bundles libraries into the wheel, and gives it a manylinux tag.
+    Auditwheel,
     Cuda {
         version: Version,
         cudnn: Version,

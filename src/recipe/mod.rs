@@ -197,18 +197,22 @@ impl Recipe {
             .chain(self.beside.iter().map(|(name, source)| (format!("../{name}"), source)))
     }
 
+    /// The recipe files that it was read from: the one that was named, then what each extends.
+    pub fn layers(&self) -> &[Location] {
+        &self.files
+    }
+
+    /// Its layers, patches, overlays and test script.
+    pub fn own_files(&self) -> impl Iterator<Item = &Location> {
+        let patches = self.patches.iter().map(|patch| &patch.location);
+        let overlays = self.bazel.repositories.values().flat_map(|each| &each.overlay);
+        self.files.iter().chain(patches).chain(overlays).chain(&self.test.script)
+    }
+
     /// The files and folders on this machine that it reads, other than tools.
     pub fn local_paths(&self) -> Vec<PathBuf> {
-        let repositories = || self.bazel.repositories.values();
         let sources = self.other_sources().map(|(_, source)| source).chain([&self.source]);
-        let patches = self.patches.iter().map(|patch| &patch.location);
-        let files = self
-            .files
-            .iter()
-            .chain(patches)
-            .chain(repositories().flat_map(|each| &each.overlay))
-            .chain(&self.test.script);
-        let on_disk = files.filter(|file| matches!(file, Location::Disk(_))).map(Location::path);
+        let on_disk = self.own_files().filter(|file| matches!(file, Location::Disk(_))).map(Location::path);
         on_disk.chain(sources.filter_map(Source::local_path)).map(Path::to_owned).collect()
     }
 }

@@ -5,7 +5,7 @@ mod collect;
 mod configure;
 mod package;
 mod patch;
-mod prefetch;
+pub mod prefetch;
 pub mod source;
 pub mod toolchain;
 pub mod verify;

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
-pub use mirror::{date_of_tree, subject};
+pub use mirror::{date_of_tree, open_to_write, subject};
 pub use repository::replace_repository;
 
 use super::Context;
