@@ -28,7 +28,7 @@ pub use venv::Venv;
 use super::Context;
 use crate::digest;
 use crate::error::Result;
-use crate::plan::{Tool, compiler_prefix};
+use crate::plan::{Tool, compiler_prefix, patchelf_path, patchelf_prefix};
 use crate::probe::cpu;
 use crate::probe::tools::{ask, compiler_fingerprint};
 use crate::process::Command;
@@ -66,9 +66,13 @@ pub fn provide(tool: &Tool, context: &Context) -> Result<()> {
     match tool {
         Tool::Bazel(wanted) => bazel::link(wanted, &record, context)?,
         Tool::Python(wanted) => python::link(wanted, context)?,
-        Tool::Auditwheel | Tool::Compiler { .. } | Tool::Processor | Tool::LocalCuda { .. } => {}
+        Tool::Auditwheel
+        | Tool::Launcher { .. }
+        | Tool::Compiler { .. }
+        | Tool::Processor
+        | Tool::LocalCuda { .. } => {}
         Tool::Patchelf { from } => {
-            store::link(&context.work.bin().join("patchelf"), &patchelf_path(from, context))?
+            store::link(&context.work.bin().join("patchelf"), &patchelf_path(&context.home, from))?
         }
         Tool::Cuda { version, cudnn, installed } => cuda::link(version, cudnn, installed.as_ref(), context)?,
         Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).link(&context.work)?,
@@ -89,6 +93,7 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
         Tool::Compiler { name, path: None } => {
             compiler(name, Arch::HOST, &context.home).obtain(mode, context)
         }
+        Tool::Launcher { version } => python::launcher(version, &context.home).obtain(mode, context),
         Tool::Auditwheel => auditwheel::obtain(mode, context),
         Tool::Patchelf { from: Provided::Path(path) } => {
             let version = Version::find_in(&ask(Command::new(path).arg("--version"))?)
@@ -111,15 +116,9 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
     }
 }
 
-fn patchelf_path(from: &Provided, context: &Context) -> PathBuf {
-    match from {
-        Provided::Path(path) => path.clone(),
-        Provided::Fetched(version) => patchelf(version.as_ref(), &context.home).prefix.join("bin/patchelf"),
-    }
-}
-
 fn patchelf(version: Option<&Version>, home: &Home) -> conda::Environment {
     conda::Environment::new("patchelf", [conda::spec("patchelf", version)], home)
+        .at(patchelf_prefix(home, version))
 }
 
 fn compiler(name: &CompilerName, builder: Arch, home: &Home) -> conda::Environment {

@@ -28,6 +28,7 @@ impl Order {
         match tool {
             Tool::Bazel(wanted) => bazel::vendor(wanted, self, context),
             Tool::Python(wanted) => python::vendor(wanted, self, context),
+            Tool::Launcher { version } => python::launcher(version, home).vendor(self, context),
             Tool::Auditwheel => auditwheel::vendor(self, context),
             Tool::Compiler { name, path: None } => {
                 compiler(name, self.destination.arch(), home).vendor(self, context)

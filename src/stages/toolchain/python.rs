@@ -10,20 +10,29 @@ use super::venv::Venv;
 use super::{Mode, foreign, keep, listing, own, pins};
 use crate::digest;
 use crate::error::Result;
-use crate::plan::python_prefix;
+use crate::plan::{launcher_prefix, python_prefix};
 use crate::probe::tools::ask;
 use crate::process::Command;
 use crate::resolve::Python;
 use crate::stages::Context;
 use crate::store::record::Tool;
-use crate::store::{self, Missing};
+use crate::store::{self, Home, Missing};
 use crate::values::Version;
 
 /// conda-forge's Python of that version.
 pub fn interpreter(version: &Version, context: &Context) -> Environment {
+    Environment::new("python", specs(version), &context.home)
+}
+
+/// The Python that starts the scripts of Bazel's actions.
+pub(super) fn launcher(version: &Version, home: &Home) -> Environment {
+    Environment::new("launcher", specs(version), home).at(launcher_prefix(home, version))
+}
+
+fn specs(version: &Version) -> Vec<String> {
     let python = format!("{} *cp*", conda::spec("python", Some(version)));
     // Before 3.7 its builds do not say that they are CPython; 2.7 has no venv.
-    let specs = match (version.major(), version.minor()) {
+    match (version.major(), version.minor()) {
         (2, _) => vec![conda::spec("python", Some(version)), "virtualenv".to_owned()],
         (_, ..7) => vec![conda::spec("python", Some(version))],
         (_, 13..) => vec![
@@ -31,8 +40,7 @@ pub fn interpreter(version: &Version, context: &Context) -> Environment {
             format!("python_abi {}.* *_cp3{}", version.cut(2), version.minor()),
         ],
         _ => vec![python],
-    };
-    Environment::new("python", specs, &context.home)
+    }
 }
 
 fn requests(wanted: &Python) -> Vec<Request> {
