@@ -161,16 +161,3 @@ fn bazel(path: &Path, pin: &Version, home: &Home) -> Result<Program> {
     let label = regex!(r"(?m)^(?:bazel|Build label:) .*").find(&output).map_or("", |line| line.as_str());
     Ok(Program { path: path.to_owned(), version: version_in(label, path)? })
 }
-
-/// Changes whenever the compiler, its back end, its binutils or the C library does.
-pub fn compiler_fingerprint(compiler: &Path) -> Result<String> {
-    let run = |argument: &str| ask(Command::new(compiler).arg(argument));
-    let size_of = |part: &str| {
-        let name = run(&format!("-print-prog-name={part}")).ok()?;
-        let path =
-            Some(PathBuf::from(name.trim())).filter(|path| path.is_absolute()).or_else(|| which(part))?;
-        Some(path.metadata().ok()?.len())
-    };
-    let parts = ["cc1plus", "as", "ld"].map(size_of);
-    Ok(digest::of_json(&(digest::of_file(compiler)?, run("--version")?, parts, super::machine::glibc())))
-}

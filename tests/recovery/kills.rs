@@ -14,7 +14,7 @@ const STAGES: [(&str, &str); 9] = [
     ("compile", "home/disk-cache work"),
     ("source", "home/mirror.git work"),
     ("package", ""),
-    ("toolchain", "home/tools/build-python* home/tools/patchelf*"),
+    ("toolchain", "home/tools/build-python*"),
     ("verify", ""),
     ("fetch", "work"),
     ("collect", ""),

@@ -7,6 +7,9 @@ use crate::support::{Era, Scene};
 #[test]
 fn a_record_gives_the_same_wheel_in_another_home_whatever_has_changed() {
     let scene = Scene::with_miniature(Era::V2_14);
+    let home = scene.own_home("home");
+    // So that the recorded packages are installed, and not just found.
+    scene.sh("rm home/tools/build-python*");
     scene.write_script("cc/gcc", "#!/bin/sh\nexec gcc \"$@\"\n");
     scene.write("mine.toml", "[[edit]]\nfile = \"tensorflow/kernels.cc\"\npattern = 'return GREETING;'\nreplacement = 'return GREETING + 10;'\n");
     scene.sh("cp -r upstream/third_party/constants overlay");
@@ -45,7 +48,6 @@ print({(f.date_time[:5], oct(f.external_attr >> 16)) for f in files}, files[-1].
     scene
         .change("tensorflow/kernels.cc", "= sum;", "= 0;")
         .sh("rm -r recipe.toml mine.toml overlay assert.py");
-    let home = scene.own_home("home");
     let again =
         scene.tfbuild(&["rebuild", &record, "--json", &home]).succeeds().says("the wheel is identical");
     assert_eq!(again.build()["actions"]["cached"], 0);

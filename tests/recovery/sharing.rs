@@ -4,10 +4,11 @@ use std::process::Stdio;
 
 use crate::support::{Era, Run, Scene, TFBUILD};
 
-/// They start together in a home that has no tool yet. `memory` lets only some compile at a time.
+/// They start together in a home that lacks their Python packages. `memory` lets only some compile at a time.
 fn at_once(count: usize, memory: &str) {
     let scene = Scene::with_miniature(Era::V2_14);
     let home = scene.own_home("home");
+    scene.sh("rm home/tools/build-python*");
     let start = |index: usize| {
         scene.write(
             &format!("r{index}.toml"),

@@ -78,12 +78,17 @@ impl Scene {
         command
     }
 
-    /// The flag for a home with no tools, sources or results. Only downloaded packages are shared.
+    /// The flag for a home with no sources or results. It borrows downloaded packages, and links to the tools
+    /// that `recipe.toml` needs.
     pub fn own_home(&self, name: &str) -> String {
-        for packages in ["conda", "python-packages"] {
-            fs_err::create_dir_all(shared_home().join(packages)).unwrap();
-            tfbuild::store::link(&self.path(name).join(packages), &shared_home().join(packages)).unwrap();
+        self.build(&["--until=toolchain"]).succeeds();
+        let tools = fs_err::read_dir(shared_home().join("tools")).unwrap().flatten();
+        let whole = tools.filter(|tool| tool.path().join("tfbuild-tool.json").exists());
+        let tools = whole.map(|tool| Path::new("tools").join(tool.file_name()));
+        for part in tools.chain(["conda", "python-packages"].map(PathBuf::from)) {
+            tfbuild::store::link(&self.path(name).join(&part), &shared_home().join(&part)).unwrap();
         }
+        fs_err::remove_dir_all(self.path("work")).unwrap();
         format!("--home={}", self.path(name).display())
     }
 

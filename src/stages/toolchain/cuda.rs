@@ -7,6 +7,7 @@ use super::{Mode, own};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::probe::cuda::{self, Component, CudaInstall};
+use crate::probe::fingerprint;
 use crate::probe::tools::ask;
 use crate::process::Command;
 use crate::stages::Context;
@@ -46,12 +47,8 @@ pub fn obtain(
         return environment(version, cudnn, &context.home).obtain(mode, context);
     };
     let nvcc = ask(Command::new(found.toolkit.root.join("bin/nvcc")).arg("--version"))?;
-    let header = digest::of_file(&found.toolkit.include.join("cuda.h"))?;
-    Ok(Some(own(
-        "cuda",
-        &found.toolkit.version,
-        digest::of_json(&(nvcc, header, found.cudnn.as_ref().map(|cudnn| &cudnn.version))),
-    )))
+    let files = fingerprint::cuda(found, &context.home)?;
+    Ok(Some(own("cuda", &found.toolkit.version, digest::of_json(&(nvcc, files)))))
 }
 
 pub fn link(

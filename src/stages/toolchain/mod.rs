@@ -30,11 +30,12 @@ use crate::digest;
 use crate::error::Result;
 use crate::plan::{Tool, compiler_prefix, patchelf_path, patchelf_prefix};
 use crate::probe::cpu;
-use crate::probe::tools::{ask, compiler_fingerprint};
+use crate::probe::fingerprint;
+use crate::probe::tools::ask;
 use crate::process::Command;
 use crate::resolve::Provided;
 use crate::store::record::Tool as ToolRecord;
-use crate::store::{self, Home, Lock, WorkDir};
+use crate::store::{self, Home, Lock};
 use crate::values::{Arch, CompilerFamily, CompilerName, Version};
 
 /// Written last into a tool's folder: without it the folder is not whole.
@@ -88,7 +89,7 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
         Tool::Bazel(wanted) => bazel::obtain(wanted, mode, context),
         Tool::Python(wanted) => python::obtain(wanted, mode, context),
         Tool::Compiler { name, path: Some(path) } => {
-            Ok(Some(own("compiler", name, compiler_fingerprint(path)?)))
+            Ok(Some(own("compiler", name, fingerprint::compiler(path, &context.home)?)))
         }
         Tool::Compiler { name, path: None } => {
             compiler(name, Arch::HOST, &context.home).obtain(mode, context)
@@ -109,9 +110,7 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
         Tool::Processor => {
             Ok(Some(own("processor", "native", digest::of_bytes(cpu::features().unwrap_or_default()))))
         }
-        Tool::LocalCuda { folders } => {
-            Ok(Some(own("cuda", "local", digest::of_json(&listing(folders, |_| true)))))
-        }
+        Tool::LocalCuda { folders } => Ok(Some(own("cuda", "local", digest::of_json(&listing(folders))))),
         Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).obtain(mode, context),
     }
 }
@@ -135,14 +134,14 @@ fn compiler(name: &CompilerName, builder: Arch, home: &Home) -> conda::Environme
     conda::Environment::new("compiler", specs, home).at(compiler_prefix(home, name))
 }
 
-/// The names and sizes of what is wanted in the top two levels of `folders`.
-fn listing(folders: &[PathBuf], is_wanted: impl Fn(&str) -> bool) -> Vec<(String, u64)> {
+/// The names and sizes in the top two levels of `folders`.
+fn listing(folders: &[PathBuf]) -> Vec<(String, u64)> {
     let walk = |folder| walkdir::WalkDir::new(folder).follow_links(true).max_depth(2).sort_by_file_name();
     let entries = folders.iter().flat_map(walk).flatten();
     let sized = entries.filter_map(|entry| {
         Some((entry.file_name().to_string_lossy().into_owned(), entry.metadata().ok()?.len()))
     });
-    sized.filter(|(name, _)| is_wanted(name)).collect()
+    sized.collect()
 }
 
 /// A tool of the machine's own.
@@ -181,14 +180,4 @@ fn keep(
         store::write(&marker, serde_json::to_vec_pretty(&install()?)?)?;
     }
     Ok(read())
-}
-
-/// Changes whenever a tool that compiled code depends on does.
-pub fn salt(work: &WorkDir) -> Result<String> {
-    let read = |name| fs_err::read_to_string(work.tools().join(format!("{name}.json"))).ok();
-    // A Python of tfbuild's own never changes, and another one has another path.
-    let own_python = read("python").filter(|python| python.contains(THIS_MACHINE));
-    let mut tools = Vec::from(["compiler", "cuda", "cross"].map(read));
-    tools.extend([read("processor"), own_python].into_iter().filter(Option::is_some));
-    Ok(digest::short(&tools))
 }

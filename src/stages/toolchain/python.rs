@@ -7,10 +7,10 @@ use super::order::Order;
 use super::packages::{self, Request};
 use super::stock::Destination;
 use super::venv::Venv;
-use super::{Mode, foreign, keep, listing, own, pins};
-use crate::digest;
+use super::{Mode, foreign, keep, own, pins};
 use crate::error::Result;
 use crate::plan::{launcher_prefix, python_prefix};
+use crate::probe::fingerprint;
 use crate::probe::tools::ask;
 use crate::process::Command;
 use crate::resolve::Python;
@@ -70,9 +70,7 @@ pub fn obtain(wanted: &Python, mode: Mode, context: &Context) -> Result<Option<T
     })?;
     let Some(path) = &wanted.path else { return Ok(kept) };
     // The user may have upgraded it, or the numpy whose headers the build takes, since.
-    let site = path.with_file_name(format!("../lib/python{}/site-packages", wanted.version.cut(2)));
-    let numpy = listing(&[site], |name| name.starts_with("numpy-"));
-    let fingerprint = Some(digest::of_json(&(digest::of_file(path)?, numpy)));
+    let fingerprint = Some(fingerprint::python(path, &context.home)?);
     Ok(kept.map(|tool| Tool { fingerprint, ..tool }))
 }
 
