@@ -27,6 +27,7 @@ const ALWAYS_READ: u64 = 64 << 20;
 const LARGEST_TEXT: u64 = 64 << 20;
 /// One library is most of a TensorFlow wheel, so more threads would only add memory.
 const MOST_THREADS: usize = 3;
+const GIVING_WAY: i32 = 5;
 
 /// A file in the wheel.
 pub struct Entry {
@@ -77,7 +78,10 @@ pub fn read(wheel: &Path) -> Result<Vec<Entry>, InspectError> {
     let work = || -> Result<Vec<Entry>, InspectError> {
         let mut archive = BufReader::with_capacity(64 << 10, File::open(wheel)?);
         let queue = std::iter::from_fn(|| listing.get(next.fetch_add(1, Ordering::Relaxed)));
-        let entries = queue.map(|listed| {
+        let entries = queue.enumerate().map(|(turn, listed)| {
+            if turn == 0 && !std::ptr::eq(listed, &listing[0]) {
+                give_way();
+            }
             read_entry(&mut archive, listed).map_err(|damage| {
                 next.store(listing.len(), Ordering::Relaxed);
                 InspectError::corrupt(&listed.name, damage)
@@ -94,6 +98,12 @@ pub fn read(wheel: &Path) -> Result<Vec<Entry>, InspectError> {
     let mut entries: Vec<_> = shares.into_iter().flatten().collect();
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(entries)
+}
+
+/// Lets the thread that has the largest entry keep its core. On Linux, each thread has its own priority.
+fn give_way() {
+    // It only saves time.
+    let _ = rustix::process::nice(GIVING_WAY);
 }
 
 fn list(wheel: &Path) -> Result<Vec<Listed>, InspectError> {

@@ -19,7 +19,7 @@ use crate::values::regex;
 /// Markers matter in extension modules and small libraries. Large ones hold every string by chance.
 const LARGEST_SEARCHED: u64 = 32 << 20;
 /// How far inflating may run ahead of hashing and searching.
-const BLOCKS_IN_FLIGHT: usize = 8;
+const BLOCKS_IN_FLIGHT: usize = 16;
 
 /// A file format for machine code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,8 +117,19 @@ fn read_through_in_parallel(
 ) -> io::Result<()> {
     thread::scope(|scope| {
         let (sender, blocks) = mpsc::sync_channel::<Vec<u8>>(BLOCKS_IN_FLIGHT);
-        scope.spawn(move || blocks.iter().for_each(|block| visit(&block)));
-        file.read_through(|block| sender.send(block.to_vec()).expect("the visitor outlives the sender"))
+        let (returner, returned) = mpsc::channel();
+        scope.spawn(move || {
+            for block in blocks {
+                visit(&block);
+                // Nobody wants the last few back.
+                let _ = returner.send(block);
+            }
+        });
+        file.read_through(|block| {
+            let mut copy: Vec<u8> = returned.try_recv().unwrap_or_default();
+            block.clone_into(&mut copy);
+            sender.send(copy).expect("the visitor outlives the sender");
+        })
     })
 }
 

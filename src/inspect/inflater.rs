@@ -1,9 +1,11 @@
 //! A raw deflate decoder whose state can be copied. zlib-rs offers that only through zlib's own interface.
 
+use std::cell::Cell;
 use std::io::{self, BufRead};
 
 use libz_rs_sys::{
-    Z_NO_FLUSH, Z_OK, Z_STREAM_END, inflate, inflateCopy, inflateEnd, inflateInit2_, z_stream, zlibVersion,
+    Z_NO_FLUSH, Z_OK, Z_STREAM_END, inflate, inflateCopy, inflateEnd, inflateInit2_, inflateReset, z_stream,
+    zlibVersion,
 };
 
 /// The largest window; negative for a stream with no header.
@@ -12,8 +14,23 @@ const RAW_DEFLATE: i32 = -15;
 /// Boxed, since zlib's interface allows the state to point back at its stream.
 pub struct Inflater(Box<z_stream>);
 
+thread_local! {
+    /// Thousands of these large aligned allocations, one for each small file, would fragment the heap.
+    static SPARE: Cell<Option<Inflater>> = const { Cell::new(None) };
+}
+
 impl Inflater {
+    /// Keeps it for this thread's next stream.
+    pub fn recycle(self) {
+        SPARE.set(Some(self));
+    }
+
     pub fn new() -> Self {
+        if let Some(mut spare) = SPARE.take() {
+            // SAFETY: the stream is initialised.
+            assert_eq!(unsafe { inflateReset(&mut *spare.0) }, Z_OK);
+            return spare;
+        }
         let mut stream = Box::<z_stream>::default();
         // SAFETY: the stream is a fresh one, with the default allocator.
         let status =

@@ -9,8 +9,10 @@ use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use super::inflater::Inflater;
 
 /// A saved state takes 48 kB, so these bound the memory whatever the entry's size.
-const MOST_BLOCKS: u64 = 1024;
+const MOST_BLOCKS: u64 = 2048;
 const SMALLEST_BLOCK: u64 = 256 << 10;
+/// An entry up to this size is one block, and so is inflated only once.
+const HELD_WHOLE: u64 = 8 << 20;
 
 /// Where an entry's bytes lie in the archive, and what they must unpack to.
 #[derive(Debug, Clone, Copy)]
@@ -48,7 +50,10 @@ impl<R: BufRead + Seek> Seekable<R> {
         Self {
             archive,
             extent,
-            block_size: extent.size.div_ceil(MOST_BLOCKS).max(SMALLEST_BLOCK),
+            block_size: match extent.size {
+                ..=HELD_WHOLE => HELD_WHOLE,
+                size => size.div_ceil(MOST_BLOCKS).max(SMALLEST_BLOCK),
+            },
             checkpoints: vec![first],
             buffer: Vec::new(),
             block_index: None,
@@ -74,13 +79,21 @@ impl<R: BufRead + Seek> Seekable<R> {
             crc.update(block);
             visit(block);
         }
-        if self.extent.deflated && self.unpack(block_count, 1)? > 0 {
+        if self.extent.deflated && self.goes_on()? {
             return Err(invalid("it unpacks to more than its declared size"));
         }
         if crc.finalize() != self.extent.crc {
             return Err(invalid("its checksum is wrong"));
         }
         Ok(())
+    }
+
+    /// Whether the stream has more after its last block. No read needs the checkpoint there.
+    fn goes_on(&mut self) -> io::Result<bool> {
+        let mut end = self.checkpoints.pop().expect("every block has been read");
+        let count = end.advance(&mut self.archive, self.extent, &mut [0])?;
+        end.inflater.into_iter().for_each(Inflater::recycle);
+        Ok(count > 0)
     }
 
     fn block(&mut self, index: u64) -> io::Result<&[u8]> {
@@ -97,23 +110,36 @@ impl<R: BufRead + Seek> Seekable<R> {
 
     /// Unpacks up to `length` bytes from a checkpoint, saves the next one, and returns the count.
     fn unpack(&mut self, index: u64, length: usize) -> io::Result<usize> {
-        let Checkpoint { archive_offset, mut inflater } = self.checkpoints[index as usize].clone();
+        let mut point = self.checkpoints[index as usize].clone();
         self.block_index = None;
         self.buffer.resize(length, 0);
-        // Unlike `seek`, this keeps what the reader has buffered.
-        let here = self.archive.stream_position()?;
-        self.archive.seek_relative(archive_offset.wrapping_sub(here) as i64)?;
-        let count = if self.extent.deflated {
-            inflater.get_or_insert_with(Inflater::new).fill(&mut self.archive, &mut self.buffer)?
-        } else {
-            self.archive.read_exact(&mut self.buffer).map(|()| length)?
-        };
-        let archive_offset = self.archive.stream_position()?;
-        if archive_offset - self.extent.start > self.extent.packed_size {
-            return Err(invalid("its compressed data runs past its declared end"));
-        }
+        let count = point.advance(&mut self.archive, self.extent, &mut self.buffer)?;
         if index + 1 == self.checkpoints.len() as u64 {
-            self.checkpoints.push(Checkpoint { archive_offset, inflater });
+            self.checkpoints.push(point);
+        }
+        Ok(count)
+    }
+}
+
+impl Checkpoint {
+    /// Fills `output`, unless the entry ends first, and moves on past it. Returns the count of bytes.
+    fn advance(
+        &mut self,
+        archive: &mut (impl BufRead + Seek),
+        extent: Extent,
+        output: &mut [u8],
+    ) -> io::Result<usize> {
+        // Unlike `seek`, this keeps what the reader has buffered.
+        let here = archive.stream_position()?;
+        archive.seek_relative(self.archive_offset.wrapping_sub(here) as i64)?;
+        let count = if extent.deflated {
+            self.inflater.get_or_insert_with(Inflater::new).fill(archive, output)?
+        } else {
+            archive.read_exact(output).map(|()| output.len())?
+        };
+        self.archive_offset = archive.stream_position()?;
+        if self.archive_offset - extent.start > extent.packed_size {
+            return Err(invalid("its compressed data runs past its declared end"));
         }
         Ok(count)
     }
@@ -181,6 +207,7 @@ mod tests {
             let extent = Extent { start: 6, packed_size, size: size as u64, deflated, crc };
             let mut visited = Vec::new();
             let mut entry = Seekable::new(archive, extent);
+            entry.block_size = SMALLEST_BLOCK;
             entry.read_through(|block| visited.extend_from_slice(block))?;
             prop_assert!(visited == original);
             for (start, length) in reads {
