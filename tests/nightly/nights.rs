@@ -118,7 +118,7 @@ fn a_pattern_stands_for_the_newest_tag_and_a_failing_hook_fails_the_run() {
 
     let refused = ["nightly", "recipe.toml", "--set=target.python=3.6"];
     scene.tfbuild(&refused).exits(3);
-    assert!(scene.read("dist/index.html").contains("Python 3.6"), "the page says why");
+    assert!(scene.read("dist/index.html").contains("3.9 to 3.11, not 3.6"), "the page says why");
     scene.tfbuild(&[&refused[..], &["--hook=exit 7"]].concat()).exits(1).says("the hook failed");
     scene.tfbuild(&["nightly", "recipe.toml", "./recipe.toml"]).exits(2).says("would share one history");
     scene.tfbuild(&["nightly", "recipe.toml", "--keep=0"]).exits(2);

@@ -58,7 +58,9 @@ print({(f.date_time[:5], oct(f.external_attr >> 16)) for f in files}, files[-1].
     let other =
         scene.tfbuild(&["rebuild", &wheel, "--json", &home]).succeeds().says("the wheel differs").json();
     assert_eq!((&other["identical"], &other["inputs"][0]["name"]), (&json!(false), &json!("tools.compiler")));
-    assert_eq!(other["files"][0]["name"], "tensorflow/_kernels.so");
+    let files = other["files"].as_array().unwrap().iter().map(|file| file["name"].as_str().unwrap());
+    let files: Vec<_> = files.map(|path| path.rsplit('/').next().unwrap()).collect();
+    assert_eq!(files, ["RECORD", "tfbuild.json", "_kernels.so"]);
 
     let beside = format!("--out={}", first.file("wheel").parent().unwrap().display());
     scene.tfbuild(&["rebuild", &record, &beside]).exits(2).says("another --out");
