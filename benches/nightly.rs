@@ -133,9 +133,13 @@ fn main() {
     row("two more Pythons", &bench.night("home", "www-pythons", &pythons));
 
     fs_err::remove_dir_all(bench.root.join("home/work")).unwrap();
+    let [remote, aside] = ["nginx/cache", "nginx/aside"].map(|path| bench.root.join(path));
+    fs_err::rename(&remote, &aside).unwrap();
     row("work folder deleted, disk cache warm", &bench.night("home", "www-warm", RECIPE));
+    tfbuild::store::remove(&remote).and_then(|()| fs_err::rename(&aside, &remote)).unwrap();
 
-    let edit = "[[edit]]\nfile = \"tensorflow/lite/kernels/round.cc\"\npattern = 'kInputTensor = 0;'\nreplacement = 'kInputTensor = 1 - 1;'\n";
+    // The check's text is in the object file, so the library is linked again too.
+    let edit = "[[edit]]\nfile = \"tensorflow/lite/kernels/round.cc\"\npattern = 'NumInputs.node., 1'\nreplacement = 'NumInputs(node), 2 - 1'\n";
     fs_err::write(bench.root.join("round.toml"), edit).unwrap();
     let changed = format!("{RECIPE}tensorflow.patches = [\"round.toml\"]\n");
     row("next night, `round.cc` changed", &bench.night("home", "www", &changed));

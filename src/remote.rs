@@ -80,6 +80,13 @@ impl Remote {
         Ok(self)
     }
 
+    /// Without the cache, if an rc file of these lines leaves it out: its login would go to the executor.
+    #[must_use]
+    pub fn as_used_by(mut self, lines: &[String]) -> Self {
+        self.cache.take_if(|_| !lines.iter().any(|line| line.contains("--remote_cache=")));
+        self
+    }
+
     fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
         self.cache.iter().chain(&self.executor)
     }
@@ -166,4 +173,25 @@ fn header(text: &str) -> Result<String> {
         })?;
     secrets::notice(&found[3]);
     Ok(format!("{}={}", &found[1], &found[2]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_server_gets_only_its_own_login() {
+        let [remote_cache, remote_executor] =
+            ["grpc://c:1@cache", "grpc://e:2@executor"].map(|url| Some(url.to_owned()));
+        let remote = Remote::of(&Settings { remote_cache, remote_executor, ..Settings::default() }).unwrap();
+        let bazel = Version::new(&[6]);
+        assert_eq!(
+            remote.clone().as_used_by(&remote.flags(&bazel)).secret_flags(&bazel),
+            [
+                "--remote_cache_header=Authorization=Basic Yzox",
+                "--remote_exec_header=Authorization=Basic ZToy"
+            ]
+        );
+        assert_eq!(remote.as_used_by(&[]).secret_flags(&bazel), ["--remote_header=Authorization=Basic ZToy"]);
+    }
 }

@@ -88,7 +88,7 @@ pub fn run(
             publish::wheel(&mut outcome, out, &history, &names);
         }
         let range = range(&outcome, &history);
-        publish::log(&mut outcome, out)?;
+        publish::log(&mut outcome, out);
         if !outcome.was_interrupted() {
             history.add(entry(&outcome, date, range.clone(), out, settings));
         }

@@ -22,7 +22,8 @@ pub fn wheel(outcome: &mut Outcome, out: &Path, history: &History, cells: &BTree
     let Some(waiting) = outcome.wheel.take() else { return };
     let rivals = cells.iter().filter(|name| **name != outcome.name);
     let rivals: Vec<_> = rivals.filter_map(|name| history.last_good(name)?.wheel.as_deref()).collect();
-    match link(&waiting, &outcome.name, out, &rivals) {
+    let last = history.last_good(&outcome.name).and_then(|entry| entry.wheel.as_deref());
+    match link(&waiting, &outcome.name, out, last, &rivals) {
         Ok(wheel) => {
             (outcome.status, outcome.record) = (Status::Built, Some(Record::path_for(&wheel)));
             outcome.wheel = Some(wheel);
@@ -34,14 +35,17 @@ pub fn wheel(outcome: &mut Outcome, out: &Path, history: &History, cells: &BTree
     }
 }
 
-fn link(waiting: &Path, cell: &str, out: &Path, rivals: &[&Path]) -> Result<PathBuf> {
+fn link(waiting: &Path, cell: &str, out: &Path, last: Option<&Path>, rivals: &[&Path]) -> Result<PathBuf> {
     let mut record = Record::read(&Record::path_for(waiting))?;
     let (mut name, sha256): (WheelName, _) =
         (record.run.wheel.name.parse()?, record.run.wheel.sha256.clone());
     let mut folder = PathBuf::from(&record.inputs.variant);
-    // pip could not tell this cell's wheels from another's, so it gets an index of its own.
-    if rivals.iter().any(|rival| series(rival) == series(&folder.join(name.to_string()))) {
-        folder = format!("{}-{}", record.inputs.variant, store::file_name(cell)).into();
+    // pip could not tell this cell's wheels from another's, so it gets an index of its own, for good.
+    let own = PathBuf::from(format!("{}-{}", record.inputs.variant, store::file_name(cell)));
+    if last.is_some_and(|last| last.starts_with(&own))
+        || rivals.iter().any(|rival| series(rival) == series(&folder.join(name.to_string())))
+    {
+        folder = own;
     }
 
     let ledger_path = out.join(STATE).join("published.json");
@@ -80,15 +84,16 @@ fn series(wheel: &Path) -> String {
     regex!(r"\.dev[0-9]{8}(\+[\w.]+)?(-[0-9]+)?-").replace(&wheel.to_string_lossy(), "$1-").into_owned()
 }
 
-/// Copies the log of a build that ran. It was masked as it was written.
-pub fn log(outcome: &mut Outcome, out: &Path) -> Result<()> {
-    if let Some(log) = outcome.log.as_mut().filter(|log| outcome.status != Status::Unchanged && log.exists())
-    {
-        let copy = out.join(LOGS).join(log.file_name().unwrap_or_default());
-        let mut draft = store::draft(&copy)?;
-        std::io::copy(&mut fs_err::File::open(&*log)?, &mut draft)?;
-        draft.persist(&copy)?;
-        *log = copy;
+/// Copies the log of a build that ran, which was masked as it was written. If that fails, it stays in the home.
+pub fn log(outcome: &mut Outcome, out: &Path) {
+    let copy = |log: &PathBuf| -> Result<PathBuf> {
+        let place = out.join(LOGS).join(log.file_name().unwrap_or_default());
+        let mut draft = store::draft(&place)?;
+        std::io::copy(&mut fs_err::File::open(log)?, &mut draft)?;
+        draft.persist(&place)?;
+        Ok(place)
+    };
+    if outcome.status != Status::Unchanged {
+        outcome.log = outcome.log.take().map(|log| copy(&log).unwrap_or(log));
     }
-    Ok(())
 }

@@ -14,8 +14,7 @@ const EXCLUDE: &str = "exclude";
 /// Keys that change little or nothing of what is compiled.
 const CHEAP: &str = r"^(target\.python|toolchain\.(python|requirements)|(wheel|test)(\..*)?)$";
 /// Keys whose values show in a wheel's file name or its variant already.
-const VISIBLE: &str =
-    r"^(target\.|wheel\.|tensorflow\.(version|package)$|cuda(\.(version|capabilities|gpus))?$|container)";
+const VISIBLE: &str = r"^(target\.|wheel\.|tensorflow\.(version|package)$|cuda(\.version)?$)";
 
 /// A recipe's place in its matrix. Without a matrix it is empty.
 #[derive(Debug, Clone, Default)]
@@ -74,7 +73,16 @@ pub(super) fn expand(root: Node, set: Option<&Node>) -> Parsed<Vec<(Cell, Node)>
     let keys = matrix.table()?.iter().filter(|(key, entry)| *key != EXCLUDE && !entry.node.is_removed());
     let mut axes = keys.map(|(key, entry)| Axis::read(key, entry)).collect::<Parsed<Vec<_>>>()?;
     let exclusions = matrix.get(EXCLUDE).filter(|list| !list.is_removed()).map_or(&[][..], Node::items);
-    let exclusions = exclusions.iter().map(|node| exclusion(node, &axes)).collect::<Parsed<Vec<_>>>()?;
+    // One that names a key which a later layer has dropped can match nothing.
+    let is_dropped = |key: &String| matrix.get(key).is_some_and(Node::is_removed);
+    let is_void = |node: &Node| {
+        node.table().is_ok_and(|table| leaves(table, &|key| matrix.get(key).is_some()).keys().any(is_dropped))
+    };
+    let exclusions = exclusions
+        .iter()
+        .filter(|node| !is_void(node))
+        .map(|node| exclusion(node, &axes))
+        .collect::<Parsed<Vec<_>>>()?;
     for axis in &mut axes {
         if let Some(value) = set.and_then(|set| set.at(&axis.key)) {
             axis.values = vec![value.clone()];

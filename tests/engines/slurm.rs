@@ -62,8 +62,9 @@ fn cells_run_as_jobs_and_are_collected_or_cancelled() {
     assert_eq!(slurm(&["squeue", "-h", "--states=CANCELLED"]).stdout.lines().count(), 2);
 
     drop(cluster);
-    slurm(&[TFBUILD, "recipe.toml", "--slurm"])
+    slurm(&[TFBUILD, "nightly", "recipe.toml", "--slurm", "--hook=echo told"])
         .exits(1)
+        .says("told")
         .says("Slurm cannot be used")
         .says("Unable to contact");
     assert_eq!(scene.processes(), [""; 0]);

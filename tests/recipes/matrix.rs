@@ -56,6 +56,8 @@ fn later_layers_change_a_matrix_key_by_key() {
     assert_eq!(names(&scene, "m", &["matrix.toolchain.compiler=false"]), "m-3.9 m-3.10");
     assert_eq!(names(&scene, "m", &["matrix.\"target.python\"=[\"3.11\"]"]), "m-3.11-gcc-9 m-3.11-gcc-11");
     assert_eq!(names(&scene, "m", &["matrix=false"]), "m");
+    let exclude = "matrix.exclude=[{ target.python = 3.9, toolchain.compiler = 'gcc-9' }]";
+    assert_eq!(names(&scene, "m", &[exclude, "matrix.toolchain.compiler=false"]), "m-3.9 m-3.10");
     scene.write("n.toml", "extends = \"m\"\nmatrix.target.python = [\"3.11\"]\n");
     assert_eq!(names(&scene, "n", &[]), "n-3.11-gcc-9 n-3.11-gcc-11");
 }
@@ -73,6 +75,10 @@ fn lists_and_tables_are_values_too_and_cells_never_share_a_wheel_s_place() {
     let places: std::collections::BTreeSet<_> =
         builds.iter().map(|plan| steps(plan, "collect")[0]["argv"].to_string()).collect();
     assert_eq!(places.len(), 6);
+
+    let alike = self::scene("\"cuda.capabilities\" = [\"sm_80\", \"compute_80\"]\n");
+    let builds = alike.tfbuild(&["plan", "m.toml", "--json"]).json()["builds"].take();
+    assert_ne!(steps(&builds[0], "collect")[0]["argv"], steps(&builds[1], "collect")[0]["argv"]);
 }
 
 #[test]

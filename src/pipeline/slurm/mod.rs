@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::job::Job;
 use super::order::{Order, Placed};
 use super::{Done, Goal, Outcome, Session, Status};
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::process::{self, signals};
@@ -43,16 +44,19 @@ impl Drop for Queue {
 }
 
 pub fn build_all(goals: &[Goal], session: &mut Session, reporter: &dyn Reporter, done: Done) -> Result<()> {
-    let cluster = Cluster::ask(session.settings)?;
+    let cluster = Cluster::ask(session.settings);
     let mut queue = Queue::default();
     // Kin wait for the first of them, and then find nearly everything in the cache.
     let mut first_of_kin: HashMap<_, String> = HashMap::new();
     for goal in goals.iter().take_while(|_| signals::check().is_ok()) {
         let (recipe, mut placed) = (&goal.recipe, None);
         let kin = (&recipe.family, &recipe.cell.kin);
-        let outcome = Job::of(goal, &recipe.name, session, reporter).conduct(|job| {
+        // Its path can be in the keys of Bazel's actions, so kin have the same.
+        let work = format!("{}-{}", recipe.family, digest::short(&recipe.cell.kin));
+        let outcome = Job::of(goal, &work, session, reporter).conduct(|job| {
+            let cluster = cluster.as_ref().map_err(Error::clone)?;
             let resources = cluster.resources(recipe.package, goal.options.timeout);
-            let mut order = Order::for_recipe(recipe, &recipe.name, job)?;
+            let mut order = Order::for_recipe(recipe, &work, job)?;
             order.settings.jobs = NonZeroU32::new(resources.cores as u32);
             order.settings.memory = Some(Size(resources.memory_mb << 20)).filter(|memory| memory.0 > 0);
             let order = order.place()?;

@@ -22,7 +22,7 @@ pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let salted = rc.salt_flags.iter().map(|flag| format!("build {flag}{salt}"));
     let lines = salted.chain(rc.lines.iter().chain(&rc.machine).cloned());
     store::write(&work.bazelrc(), lines.map(|line| line + "\n").collect::<String>())?;
-    write_credentials(&Remote::of(context.settings)?.secret_flags(&rc.bazel), work)?;
+    write_credentials(&Remote::of(context.settings)?.as_used_by(&rc.machine).secret_flags(&rc.bazel), work)?;
     let mut own = fs_err::OpenOptions::new().create(true).append(true).open(work.tree().join(".bazelrc"))?;
     writeln!(own, "\nimport {}", rc_word(&work.bazelrc().to_string_lossy()))?;
 
