@@ -49,7 +49,8 @@ const KINDS: &[(&str, Guard, Sketch, Sketch)] = &[
     ("numpy-too-new", Plan(Stage::Toolchain, "numpy>=1.16,<1.19"), ("2.2", ""), ("2.18", "")),
     ("numpy-too-new", Check(Error), ("2.2", "toolchain.requirements = ['numpy==1.19.5']"), ("2.4", "toolchain.requirements = ['numpy==1.19.5']")),
     // The virtual environment has `python`, `python3` and `python3.9`.
-    ("python-not-found", Plan(Stage::Configure, "--action_env=PATH={work}/tools/bin:{home}/tools/build-python-"), ("2.9", ""), ("2.14", "tensorflow.package = 'tflite-runtime';; toolchain.compiler = '/usr/bin/gcc'")),
+    ("python-not-found", Plan(Stage::Configure, "--action_env=PATH={work}/tools/bin:{home}/tools/build-python-"), ("2.4", ""), ("2.14", "tensorflow.package = 'tflite-runtime';; toolchain.compiler = '/usr/bin/gcc'")),
+    ("python-not-found", Plan(Stage::Configure, "--action_env=PATH={home}/tools/launcher-"), ("2.9", ""), ("2.14", "tensorflow.package = 'tflite-runtime';; toolchain.compiler = '/usr/bin/gcc'")),
     ("python-headers-missing", Doctor(Error, |sandbox| sandbox.python("")), ("2.9", "toolchain = { python = './python', compiler = 'gcc-7.1' }"), ("2.9", "toolchain.compiler = 'gcc-7.1'")),
     ("python-too-new", Check(Error), ("1.12", "target.python = '3.7'"), ("1.13", "target.python = '3.7'")),
     ("glibc-gettid", Plan(Stage::Compile, "-Dgettid="), ("1.15", ""), ("2.4", "")),
