@@ -73,7 +73,7 @@ pub fn describe_tools(
         }
         Ok(known[&question].clone())
     };
-    plan::tools(steps).map(describe).collect()
+    Ok(plan::tools(steps).map(describe).collect::<Result<Vec<_>>>()?.into_iter().collect())
 }
 
 /// Adds those of the machine's settings that can change a wheel.

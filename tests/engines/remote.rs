@@ -59,7 +59,7 @@ fn buildbox_compiles_for_us() {
     let scene = Scene::with_miniature(Era::V2_14);
     let (buildbox, port) = servers::buildbox(&scene.path("buildbox"));
     let executor = format!("--remote-executor=grpc://127.0.0.1:{port}");
-    let fresh = format!("--set=bazel.flags=--copt=-DPORT={port}{}", std::process::id());
+    let fresh = format!("--set=env.FRESH={}", tfbuild::digest::short(&scene.path("")));
     let run = scene.build(&[&executor, &fresh]).succeeds().has_status("built");
     let log = fs_err::read_to_string(run.file("log")).unwrap();
     let summary = log.lines().rfind(|line| line.contains(" processes: ")).unwrap();

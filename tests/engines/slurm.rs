@@ -23,7 +23,7 @@ fn cells_run_as_jobs_and_are_collected_or_cancelled() {
         recipe,
         scene.read("recipe.toml") + "[matrix]\n\"target.python\" = [\"3.6\", \"3.10\", \"3.11\"]\n",
     );
-    let fresh = format!("--set=bazel.flags=--copt=-DFRESH{}", tfbuild::digest::short(&scene.path("")));
+    let fresh = format!("--set=env.FRESH={}", tfbuild::digest::short(&scene.path("")));
 
     let run = slurm(&[TFBUILD, "nightly", recipe, "--json", "--slurm", "--jobs=2", "--timeout=20m", &fresh])
         .exits(3);
@@ -31,7 +31,11 @@ fn cells_run_as_jobs_and_are_collected_or_cancelled() {
     assert!(
         [1, 2].iter().all(|cell| std::path::Path::new(builds[cell]["wheel"].as_str().unwrap()).is_file())
     );
-    assert!(builds[2]["actions"]["cached"].as_u64() >= Some(2), "the second waited for the first: {builds}");
+    assert_eq!(
+        [1, 2].map(|cell| &builds[cell]["actions"]["executed"]),
+        [3, 1],
+        "the second waited for the first"
+    );
     let jobs = slurm(&["squeue", "-h", "--states=all", "-o%T %c %m %l"]).stdout;
     assert_eq!(jobs, "COMPLETED 2 6G 22:00\n".repeat(2));
     assert_eq!(scene.sh("find . -name ran"), "");

@@ -27,8 +27,8 @@ fn another_python_compiles_nothing_and_a_bad_cell_stops_no_other() {
         "[test]\nscript = \"check.py\"\n[matrix]\n\"target.python\" = [\"3.6\", \"3.10\", \"3.11\"]\n",
     );
     let first = scene.sh("git -C upstream rev-parse HEAD");
-    // No cache has seen this flag.
-    let fresh = format!("--set=bazel.flags=--copt=-DFRESH{}", tfbuild::digest::short(&upstream));
+    // No cache has seen this variable, which is in every action's key.
+    let fresh = format!("--set=env.FRESH={}", tfbuild::digest::short(&upstream));
 
     let run = scene.build(&[&fresh]).exits(1).says("1 built, 1 refused (recipe-3.6), 1 failed (recipe-3.10)");
     let builds = run.json()["builds"].take();

@@ -12,10 +12,7 @@ fn on_a_branch() -> Scene {
     let header = "tensorflow/core/public/version.h";
     let numbers = "#define TF_MAJOR_VERSION 2\n#define TF_MINOR_VERSION 14\n#define TF_PATCH_VERSION 1\n";
     let unseen = tfbuild::digest::short(&scene.path(""));
-    scene.write(
-        &format!("upstream/{header}"),
-        format!("{numbers}#define TF_VERSION_SUFFIX \"\"\n// {unseen}\n"),
-    );
+    scene.write(&format!("upstream/{header}"), format!("{numbers}#define TF_VERSION_SUFFIX \"\"\n"));
     scene.write(
         "upstream/tensorflow/more.cc",
         format!("#include \"{header}\"\nint major() {{ return TF_MAJOR_VERSION; }}\n"),
@@ -26,7 +23,7 @@ fn on_a_branch() -> Scene {
         "\"kernels.cc\"",
         "\"kernels.cc\", \"more.cc\", \"core/public/version.h\"",
     );
-    scene.append("recipe.toml", "ref = \"master\"\n");
+    scene.append("recipe.toml", &format!("ref = \"master\"\n[env]\nFRESH = \"{unseen}\"\n"));
     scene
 }
 

@@ -49,7 +49,9 @@ fn the_2_14_era_builds_for_the_recipes_python_and_leaves_a_record() {
     let (build, record) = (run.build(), run.record());
     assert_eq!(build["verified"], "cpu");
     assert_eq!(build["commit"], scene.sh("git -C upstream rev-parse HEAD"));
-    assert!(build["actions"]["executed"].as_u64().unwrap() >= 2);
+    assert!(
+        ["executed", "cached"].map(|kind| build["actions"][kind].as_u64().unwrap()).iter().sum::<u64>() >= 2
+    );
     assert!(
         fs_err::read_to_string(run.file("log")).unwrap().contains("v2.14.1-0-g"),
         "git describe works in the tree"
@@ -60,7 +62,9 @@ fn the_2_14_era_builds_for_the_recipes_python_and_leaves_a_record() {
     assert_eq!(record["inputs"]["tools"][0]["origin"], "conda-forge");
     assert_eq!(record["inputs"]["tools"][0]["packages"][0]["sha256"].as_str().unwrap().len(), 64);
     let steps = record["inputs"]["steps"].to_string();
-    assert!(steps.contains("{work}") && !steps.contains(scene.path("").to_str().unwrap()), "{steps}");
+    let folders = [scene.path("work"), scene.path("dist"), crate::support::shared_home()];
+    assert!(steps.contains("{work}"), "{steps}");
+    assert!(!folders.iter().any(|folder| steps.contains(folder.to_str().unwrap())), "{steps}");
     assert_eq!(scene.sh("ls -A dist | wc -l"), "2");
 }
 
@@ -149,7 +153,10 @@ fn planned_flags(bazel: &str) -> BTreeSet<String> {
         let mut recipe = Recipe::load(name, &[format!("toolchain.bazel={bazel}")], Path::new("/")).unwrap();
         for release in Release::all() {
             recipe.version = Some(release.latest.clone());
-            for step in plan(&Builder::unknown().resolve(&recipe, None), &at).steps {
+            let builder = Builder::unknown();
+            let build = builder.resolve(&recipe, None);
+            // Beside a remote cache, an old Bazel gets no disk cache.
+            for step in [&at, &Placement::symbolic()].into_iter().flat_map(|at| plan(&build, at).steps) {
                 match step.action {
                     Action::Bazel { command, .. } => flags.extend(command.argv),
                     Action::Task(Task::Bazelrc(rc)) => {
