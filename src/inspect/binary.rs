@@ -115,6 +115,9 @@ fn read_through_in_parallel(
     file: &mut Seekable<impl BufRead + Seek>,
     mut visit: impl FnMut(&[u8]) + Send,
 ) -> io::Result<()> {
+    if file.is_one_block() {
+        return file.read_through(visit);
+    }
     thread::scope(|scope| {
         let (sender, blocks) = mpsc::sync_channel::<Vec<u8>>(BLOCKS_IN_FLIGHT);
         let (returner, returned) = mpsc::channel();

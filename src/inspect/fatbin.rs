@@ -20,6 +20,8 @@ const KIND_SASS: u64 = 2;
 const FLAG_EXACT: u64 = 0x10_0000;
 /// TensorFlow has a few thousand. The limit bounds the memory.
 const MOST_FATBINS: usize = 200_000;
+/// Longer than any header.
+const SEAM: usize = 256;
 
 /// Code for one capability.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,21 +65,31 @@ impl Scanner {
     }
 
     pub fn feed(&mut self, block: &[u8]) {
-        let mut pending = std::mem::take(&mut self.pending);
-        pending.extend_from_slice(block);
+        // Only the start of a block is copied, to finish a header that the one before has begun.
+        let (seam, rest) = block.split_at(block.len().min(SEAM));
+        let mut joined = std::mem::take(&mut self.pending);
+        joined.extend_from_slice(seam);
+        let left = self.scan(&joined);
+        self.pending = match seam.len().checked_sub(left.len()) {
+            Some(passed) => self.scan(&block[passed..]).to_vec(),
+            None => self.scan(&[left, rest].concat()).to_vec(),
+        };
+    }
+
+    /// Reads on in `bytes`, which start at `pending_offset`. Returns those that must wait for more.
+    fn scan<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
         let mut passed = 0;
         let mut advanced = true;
-        while passed < pending.len() {
-            passed = (self.cursor - self.pending_offset).min(pending.len() as u64) as usize;
+        while passed < bytes.len() {
+            passed = (self.cursor - self.pending_offset).min(bytes.len() as u64) as usize;
             if !advanced {
                 break;
             }
-            let rest = &pending[passed..];
+            let rest = &bytes[passed..];
             advanced = if self.open.is_some() { self.read_image(rest) } else { self.find_fatbin(rest) };
         }
-        pending.drain(..passed);
         self.pending_offset += passed as u64;
-        self.pending = pending;
+        &bytes[passed..]
     }
 
     /// Everything that had the signature; `None` where that is more than any real library has.

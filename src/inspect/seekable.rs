@@ -65,6 +65,10 @@ impl<R: BufRead + Seek> Seekable<R> {
         self.extent.size
     }
 
+    pub fn is_one_block(&self) -> bool {
+        self.extent.size <= self.block_size
+    }
+
     /// The first bytes, which tell the kind of file.
     pub fn start(&mut self) -> io::Result<&[u8]> {
         self.block(0)
