@@ -48,19 +48,25 @@ fn compare(wheel: &Path) {
     std::io::copy(&mut fs_err::File::open(wheel).unwrap(), &mut std::io::sink()).unwrap();
 
     let this_program = std::env::current_exe().unwrap();
-    let inspect = measure(this_program.as_os_str(), &[INSPECT_ONLY], wheel, &packages);
-    println!("| Command | Wall s | CPU s | Peak MB | Wall time against `inspect` |\n|---|---|---|---|---|");
-    let print = |name: &str, cost: &Cost| {
-        let Cost { wall_seconds, cpu_seconds, peak_megabytes } = cost;
-        let ratio = wall_seconds / inspect.wall_seconds;
-        println!("| `{name}` | {wall_seconds:.2} | {cpu_seconds:.2} | {peak_megabytes:.0} | {ratio:.2} |");
-    };
-    print("inspect", &inspect);
+    let inspect = || measure(this_program.as_os_str(), &[INSPECT_ONLY], wheel, &packages);
+    // A short run feels every wobble of the machine, so it is repeated around the long ones.
+    let (mut runs, mut others) = (vec![inspect()], Vec::new());
     for arguments in [["-m", "zipfile", "-t"], ["-m", "auditwheel", "show"]] {
         let cost = measure("python3".as_ref(), &arguments, wheel, &packages);
-        print(&format!("python3 {}", arguments.join(" ")), &cost);
+        others.push((format!("python3 {}", arguments.join(" ")), cost));
+        runs.extend([inspect(), inspect()]);
     }
-    println!("\nTargets: zipfile above 1, auditwheel at 30 or more, and `inspect` under 300 MB.");
+    runs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+    let (fastest, slowest) = (runs[0].wall_seconds, runs[runs.len() - 1].wall_seconds);
+    let median = ("inspect".to_owned(), runs.swap_remove(runs.len() / 2));
+
+    println!("| Command | Wall s | CPU s | Peak MB | Wall time against `inspect` |\n|---|---|---|---|---|");
+    for (name, Cost { wall_seconds, cpu_seconds, peak_megabytes }) in [&median].into_iter().chain(&others) {
+        let ratio = wall_seconds / median.1.wall_seconds;
+        println!("| `{name}` | {wall_seconds:.2} | {cpu_seconds:.2} | {peak_megabytes:.0} | {ratio:.2} |");
+    }
+    println!("\n`inspect` is the median of five runs, which took {fastest:.2} to {slowest:.2} s.");
+    println!("Targets: zipfile above 1, auditwheel at 30 or more, and `inspect` under 300 MB.");
 }
 
 fn install_auditwheel() -> PathBuf {

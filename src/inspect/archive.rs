@@ -14,7 +14,7 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::binary::{self, Binary, Format};
 use super::error::{Damage, InspectError};
-use super::seekable::{Extent, Seekable};
+use super::seekable::{Extent, Seekable, give_way};
 use crate::values::regex;
 
 const MOST_ENTRIES: usize = 500_000;
@@ -27,7 +27,9 @@ const ALWAYS_READ: u64 = 64 << 20;
 const LARGEST_TEXT: u64 = 64 << 20;
 /// One library is most of a TensorFlow wheel, so more threads would only add memory.
 const MOST_THREADS: usize = 3;
-const GIVING_WAY: i32 = 5;
+const READ_AHEAD: usize = 1 << 20;
+/// Further than the thread that hashes the largest entry does.
+const GIVING_WAY: i32 = 10;
 
 /// A file in the wheel.
 pub struct Entry {
@@ -71,16 +73,16 @@ struct Listed {
 pub fn read(wheel: &Path) -> Result<Vec<Entry>, InspectError> {
     let mut listing = list(wheel)?;
     check_sizes(&listing, fs_err::metadata(wheel)?.len())?;
-    // The largest entry sets the pace, so it starts first.
-    listing.sort_by_key(|listed| Reverse(listed.extent.size));
+    // The largest entry sets the pace, so it starts first. The small ones are read as they lie.
+    listing.sort_by_key(|listed| Reverse(listed.extent.size.max(READ_AHEAD as u64)));
 
     let next = AtomicUsize::new(0);
     let work = || -> Result<Vec<Entry>, InspectError> {
-        let mut archive = BufReader::with_capacity(64 << 10, File::open(wheel)?);
+        let mut archive = BufReader::with_capacity(READ_AHEAD, File::open(wheel)?);
         let queue = std::iter::from_fn(|| listing.get(next.fetch_add(1, Ordering::Relaxed)));
         let entries = queue.enumerate().map(|(turn, listed)| {
             if turn == 0 && !std::ptr::eq(listed, &listing[0]) {
-                give_way();
+                give_way(GIVING_WAY);
             }
             read_entry(&mut archive, listed).map_err(|damage| {
                 next.store(listing.len(), Ordering::Relaxed);
@@ -100,15 +102,10 @@ pub fn read(wheel: &Path) -> Result<Vec<Entry>, InspectError> {
     Ok(entries)
 }
 
-/// Lets the thread that has the largest entry keep its core. On Linux, each thread has its own priority.
-fn give_way() {
-    // It only saves time.
-    let _ = rustix::process::nice(GIVING_WAY);
-}
-
 fn list(wheel: &Path) -> Result<Vec<Listed>, InspectError> {
     let bad_directory = |error: ZipError| InspectError::Archive { reason: error.to_string() };
-    let mut archive = ZipArchive::new(BufReader::new(File::open(wheel)?)).map_err(bad_directory)?;
+    let mut archive =
+        ZipArchive::new(BufReader::with_capacity(1 << 10, File::open(wheel)?)).map_err(bad_directory)?;
     if archive.len() > MOST_ENTRIES {
         return Err(InspectError::TooLarge { reason: format!("it has {} entries", archive.len()) });
     }

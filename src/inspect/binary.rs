@@ -1,9 +1,7 @@
 //! Reads one library or program out of the archive.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, Seek};
-use std::sync::mpsc;
-use std::thread;
+use std::io::{BufRead, Seek};
 
 use object::ReadCache;
 
@@ -18,8 +16,6 @@ use crate::values::regex;
 
 /// Markers matter in extension modules and small libraries. Large ones hold every string by chance.
 const LARGEST_SEARCHED: u64 = 32 << 20;
-/// How far inflating may run ahead of hashing and searching.
-const BLOCKS_IN_FLIGHT: usize = 16;
 
 /// A file format for machine code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -84,7 +80,7 @@ pub fn read(
     let size = file.size();
     let mut scanner = Scanner::new(size);
     let mut markers = Markers::default();
-    read_through_in_parallel(&mut file, |block| {
+    file.read_through(|block| {
         visit(block);
         scanner.feed(block);
         if size <= LARGEST_SEARCHED {
@@ -108,32 +104,6 @@ pub fn read(
         None => Survey::default(),
     };
     Ok(Some(Binary { format, layout, markers, gpu_modules, survey }))
-}
-
-/// Inflating cannot be shared between threads and takes longest, so `visit` gets a thread of its own.
-fn read_through_in_parallel(
-    file: &mut Seekable<impl BufRead + Seek>,
-    mut visit: impl FnMut(&[u8]) + Send,
-) -> io::Result<()> {
-    if file.is_one_block() {
-        return file.read_through(visit);
-    }
-    thread::scope(|scope| {
-        let (sender, blocks) = mpsc::sync_channel::<Vec<u8>>(BLOCKS_IN_FLIGHT);
-        let (returner, returned) = mpsc::channel();
-        scope.spawn(move || {
-            for block in blocks {
-                visit(&block);
-                // Nobody wants the last few back.
-                let _ = returner.send(block);
-            }
-        });
-        file.read_through(|block| {
-            let mut copy: Vec<u8> = returned.try_recv().unwrap_or_default();
-            block.clone_into(&mut copy);
-            sender.send(copy).expect("the visitor outlives the sender");
-        })
-    })
 }
 
 fn gpu_modules(fatbins: Vec<Fatbin>, layout: &Layout) -> Result<Vec<GpuModule>, Damage> {

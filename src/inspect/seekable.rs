@@ -2,17 +2,21 @@
 //!
 //! Deflate can only be read forwards, and an ELF file keeps its table of contents at the end.
 //! So the one pass over an entry saves the inflater's state before each block, and a later read
-//! inflates just the block that it needs.
+//! inflates just as much of one block as it needs.
 
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
+use std::sync::mpsc;
+use std::thread;
 
 use super::inflater::Inflater;
 
-/// A saved state takes 48 kB, so these bound the memory whatever the entry's size.
-const MOST_BLOCKS: u64 = 2048;
+/// A saved state takes 48 kB, and the inflater is slow at the start of each block.
+const MOST_BLOCKS: u64 = 512;
 const SMALLEST_BLOCK: u64 = 256 << 10;
 /// An entry up to this size is one block, and so is inflated only once.
 const HELD_WHOLE: u64 = 8 << 20;
+/// How far inflating may run ahead of hashing and searching.
+const BLOCKS_IN_FLIGHT: usize = 16;
 
 /// Where an entry's bytes lie in the archive, and what they must unpack to.
 #[derive(Debug, Clone, Copy)]
@@ -32,13 +36,13 @@ struct Checkpoint {
     inflater: Option<Inflater>,
 }
 
-/// The unpacked bytes of an entry.
+/// The unpacked bytes of an entry. It is read through once before any other read.
 pub struct Seekable<R> {
     archive: R,
     extent: Extent,
     block_size: u64,
     checkpoints: Vec<Checkpoint>,
-    /// The current block.
+    /// The current block, or its start.
     buffer: Vec<u8>,
     block_index: Option<u64>,
     position: u64,
@@ -52,7 +56,7 @@ impl<R: BufRead + Seek> Seekable<R> {
             extent,
             block_size: match extent.size {
                 ..=HELD_WHOLE => HELD_WHOLE,
-                size => size.div_ceil(MOST_BLOCKS).max(SMALLEST_BLOCK),
+                size => size.div_ceil(MOST_BLOCKS).next_multiple_of(SMALLEST_BLOCK),
             },
             checkpoints: vec![first],
             buffer: Vec::new(),
@@ -65,8 +69,9 @@ impl<R: BufRead + Seek> Seekable<R> {
         self.extent.size
     }
 
-    pub fn is_one_block(&self) -> bool {
-        self.extent.size <= self.block_size
+    /// Reading is cheapest from a multiple of this.
+    pub fn block_size(&self) -> u64 {
+        self.block_size
     }
 
     /// The first bytes, which tell the kind of file.
@@ -75,13 +80,16 @@ impl<R: BufRead + Seek> Seekable<R> {
     }
 
     /// Shows every block to `visit`, and checks the entry's size and CRC.
-    pub fn read_through(&mut self, mut visit: impl FnMut(&[u8])) -> io::Result<()> {
-        let block_count = self.extent.size.div_ceil(self.block_size).max(1);
+    pub fn read_through(&mut self, mut visit: impl FnMut(&[u8]) + Send) -> io::Result<()> {
         let mut crc = crc32fast::Hasher::new();
-        for index in 0..block_count {
-            let block = self.block(index)?;
+        let mut visit = |block: &[u8]| {
             crc.update(block);
             visit(block);
+        };
+        if self.extent.size <= self.block_size {
+            visit(self.block(0)?);
+        } else {
+            self.visit_on_another_thread(visit)?;
         }
         if self.extent.deflated && self.goes_on()? {
             return Err(invalid("it unpacks to more than its declared size"));
@@ -90,6 +98,29 @@ impl<R: BufRead + Seek> Seekable<R> {
             return Err(invalid("its checksum is wrong"));
         }
         Ok(())
+    }
+
+    /// Inflating cannot be shared between threads and takes longest, so this thread does nothing else.
+    fn visit_on_another_thread(&mut self, mut visit: impl FnMut(&[u8]) + Send) -> io::Result<()> {
+        thread::scope(|scope| {
+            let (sender, blocks) = mpsc::sync_channel::<Vec<u8>>(BLOCKS_IN_FLIGHT);
+            let (returner, returned) = mpsc::channel();
+            scope.spawn(move || {
+                give_way(3);
+                for block in blocks {
+                    visit(&block);
+                    // Nobody wants the last few back.
+                    let _ = returner.send(block);
+                }
+            });
+            for index in 0..self.extent.size.div_ceil(self.block_size) {
+                self.block(index)?;
+                self.block_index = None;
+                let block = std::mem::replace(&mut self.buffer, returned.try_recv().unwrap_or_default());
+                sender.send(block).expect("the visitor outlives the sender");
+            }
+            Ok(())
+        })
     }
 
     /// Whether the stream has more after its last block. No read needs the checkpoint there.
@@ -101,27 +132,26 @@ impl<R: BufRead + Seek> Seekable<R> {
     }
 
     fn block(&mut self, index: u64) -> io::Result<&[u8]> {
-        while self.block_index != Some(index) {
-            let reachable = index.min(self.checkpoints.len() as u64 - 1);
-            let length = self.block_size.min(self.extent.size - reachable * self.block_size) as usize;
-            if self.unpack(reachable, length)? < length {
-                return Err(invalid("it unpacks to less than its declared size"));
-            }
-            self.block_index = Some(reachable);
-        }
-        Ok(&self.buffer)
+        self.start_of_block(index, self.block_size)
     }
 
-    /// Unpacks up to `length` bytes from a checkpoint, saves the next one, and returns the count.
-    fn unpack(&mut self, index: u64, length: usize) -> io::Result<usize> {
-        let mut point = self.checkpoints[index as usize].clone();
-        self.block_index = None;
-        self.buffer.resize(length, 0);
-        let count = point.advance(&mut self.archive, self.extent, &mut self.buffer)?;
-        if index + 1 == self.checkpoints.len() as u64 {
-            self.checkpoints.push(point);
+    /// At least `wanted` bytes of a block, or all that it has. The blocks before it must have been read.
+    fn start_of_block(&mut self, index: u64, wanted: u64) -> io::Result<&[u8]> {
+        let whole = self.block_size.min(self.extent.size - index * self.block_size);
+        if self.block_index != Some(index) || (self.buffer.len() as u64) < wanted.min(whole) {
+            let length = wanted.next_multiple_of(SMALLEST_BLOCK).min(whole);
+            let mut point = self.checkpoints[index as usize].clone();
+            self.block_index = None;
+            self.buffer.resize(length as usize, 0);
+            if point.advance(&mut self.archive, self.extent, &mut self.buffer)? < self.buffer.len() {
+                return Err(invalid("it unpacks to less than its declared size"));
+            }
+            if length == whole && index + 1 == self.checkpoints.len() as u64 {
+                self.checkpoints.push(point);
+            }
+            self.block_index = Some(index);
         }
-        Ok(count)
+        Ok(&self.buffer)
     }
 }
 
@@ -149,6 +179,12 @@ impl Checkpoint {
     }
 }
 
+/// Lets the thread that inflates the largest entry keep its core. On Linux, each thread has its own priority.
+pub fn give_way(steps: i32) {
+    // It only saves time.
+    let _ = rustix::process::nice(steps);
+}
+
 fn invalid(reason: &'static str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason)
 }
@@ -158,8 +194,9 @@ impl<R: BufRead + Seek> Read for Seekable<R> {
         if self.position >= self.extent.size {
             return Ok(0);
         }
-        let within = (self.position % self.block_size) as usize;
-        let count = (&self.block(self.position / self.block_size)?[within..]).read(buffer)?;
+        let (index, within) = (self.position / self.block_size, self.position % self.block_size);
+        let block = self.start_of_block(index, within + buffer.len() as u64)?;
+        let count = (&block[within as usize..]).read(buffer)?;
         self.position += count as u64;
         Ok(count)
     }
@@ -195,7 +232,7 @@ mod tests {
         #[test]
         fn reads_in_any_order_give_the_original_bytes(
             phrase in prop::collection::vec(any::<u8>(), 1..5000),
-            size in 1..3 * SMALLEST_BLOCK as usize,
+            size in 1..5 * SMALLEST_BLOCK as usize,
             deflated: bool,
             reads in prop::collection::vec((any::<prop::sample::Index>(), 0..300_000_usize), 6),
         ) {
@@ -211,7 +248,7 @@ mod tests {
             let extent = Extent { start: 6, packed_size, size: size as u64, deflated, crc };
             let mut visited = Vec::new();
             let mut entry = Seekable::new(archive, extent);
-            entry.block_size = SMALLEST_BLOCK;
+            entry.block_size = 2 * SMALLEST_BLOCK;
             entry.read_through(|block| visited.extend_from_slice(block))?;
             prop_assert!(visited == original);
             for (start, length) in reads {

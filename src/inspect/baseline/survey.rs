@@ -1,14 +1,17 @@
 //! Samples a library's code, and notes the newest instruction set in each stretch of it.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::sync::mpsc;
+use std::thread;
 
 use super::{Level, Sign, arm, power, x86};
+use crate::inspect::seekable::Seekable;
 use crate::values::Arch;
 
 /// Code is read in windows of this size, which is also that of the longest stretch.
 const WINDOW: u64 = 128 << 10;
-/// Each window of a large library costs a seek in the compressed data.
+/// Each window of a large library is inflated again, so there it lies at the start of a block.
 const MOST_WINDOWS: u64 = 96;
 /// Less code is cut into shorter stretches, so that there are this many.
 const FEWEST_STRETCHES: u64 = 32;
@@ -28,6 +31,31 @@ struct Stretch {
     below: Option<Level>,
 }
 
+/// A sample of a section of code.
+struct Window {
+    bytes: Vec<u8>,
+    first_trusted: usize,
+    weight_per_byte: f64,
+}
+
+impl Window {
+    /// The one that stands for `step` bytes from `start`.
+    fn read(
+        file: &mut Seekable<impl BufRead + Seek>,
+        section: &Range<u64>,
+        start: u64,
+        step: u64,
+    ) -> io::Result<Self> {
+        let (left, block) = (section.end - start, file.block_size());
+        let start = if step >= block { section.start.max(start - start % block) } else { start };
+        let mut bytes = vec![0; left.min(WINDOW) as usize];
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut bytes)?;
+        let first_trusted = if start == section.start { 0 } else { SETTLING };
+        Ok(Self { first_trusted, weight_per_byte: left.min(step) as f64 / bytes.len() as f64, bytes })
+    }
+}
+
 /// Which instruction sets some code uses, and how widely.
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -40,31 +68,37 @@ impl Survey {
     /// Samples the `code` ranges of a file. `tests_cpu` is what its strings say of run-time tests.
     pub fn take(
         arch: Arch,
-        file: &mut (impl Read + Seek),
+        file: &mut Seekable<impl BufRead + Seek>,
         code: &[Range<u64>],
         tests_cpu: bool,
     ) -> io::Result<Self> {
         let code_size = code.iter().map(|section| section.end - section.start).sum();
         let mut survey = Self { code_size, tests_cpu, ..Self::default() };
         let stretch_size = (code_size / FEWEST_STRETCHES).clamp(SHORTEST_STRETCH, WINDOW) as usize;
-        let step = WINDOW.max((code_size / MOST_WINDOWS).next_multiple_of(4));
-        let mut bytes = Vec::new();
-        for section in code {
-            for start in section.clone().step_by(step as usize) {
-                let left = section.end - start;
-                bytes.resize(left.min(WINDOW) as usize, 0);
-                file.seek(SeekFrom::Start(start))?;
-                file.read_exact(&mut bytes)?;
-                let first_trusted = if start == section.start { 0 } else { SETTLING };
-                let weight_per_byte = left.min(step) as f64 / bytes.len() as f64;
-                let tallies = survey.tally(arch, &bytes, first_trusted, stretch_size);
-                let stretches = tallies.iter().zip(bytes.chunks(stretch_size));
-                let stretches =
-                    stretches.map(|(tally, bytes)| tally.stretch(bytes.len() as f64 * weight_per_byte));
-                survey.stretches.extend(stretches);
+        // The last library is surveyed when nothing else is left, so decoding has a thread of its own.
+        thread::scope(|scope| {
+            let (sender, windows) = mpsc::sync_channel::<Window>(MOST_WINDOWS as usize);
+            let decoder = scope.spawn(move || {
+                for Window { bytes, first_trusted, weight_per_byte } in windows {
+                    let tallies = survey.tally(arch, &bytes, first_trusted, stretch_size);
+                    let stretches = tallies.iter().zip(bytes.chunks(stretch_size));
+                    let stretches =
+                        stretches.map(|(tally, bytes)| tally.stretch(bytes.len() as f64 * weight_per_byte));
+                    survey.stretches.extend(stretches);
+                }
+                survey
+            });
+            let step = WINDOW.max((code_size / MOST_WINDOWS).next_multiple_of(4));
+            for section in code {
+                for start in section.clone().step_by(step as usize) {
+                    sender
+                        .send(Window::read(file, section, start, step)?)
+                        .expect("the decoder outlives the sender");
+                }
             }
-        }
-        Ok(survey)
+            drop(sender);
+            Ok(decoder.join().expect("decoding does not panic"))
+        })
     }
 
     fn tally(&mut self, arch: Arch, code: &[u8], first_trusted: usize, stretch_size: usize) -> Vec<Tally> {
