@@ -1,6 +1,8 @@
 //! What belongs to a machine rather than to a build: flags, `TFBUILD_*` variables and the user's
 //! config file, in that order of precedence.
 
+mod file;
+
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -95,7 +97,9 @@ pub struct Settings {
 impl Settings {
     /// Fills what is unset from the config file and the defaults, and makes every path absolute.
     pub fn completed(self) -> Result<Self> {
-        let file = Self::from_config_file()?;
+        let file = file::read()?;
+        // A switch that is off looks like one that was not given.
+        let is_unset = |variable| std::env::var_os(variable).is_none();
         let absolute = |path: PathBuf| std::path::absolute(expand_home(&path.to_string_lossy()));
         let home = self.home.or(file.home).or_else(|| Some(dirs::cache_dir()?.join("tfbuild")));
         let home =
@@ -126,7 +130,7 @@ impl Settings {
             work_dir: Some(absolute(work_dir)?),
             jobs: self.jobs.or(file.jobs),
             memory: self.memory.or(file.memory),
-            offline: self.offline || file.offline,
+            offline: self.offline || (file.offline && is_unset("TFBUILD_OFFLINE")),
             pass_env,
             bazelrc,
             distdir: self.distdir.into_iter().chain(file.distdir).map(absolute).collect::<Result<_, _>>()?,
@@ -139,7 +143,7 @@ impl Settings {
             remote_cache: self.remote_cache.or(file.remote_cache),
             remote_executor: self.remote_executor.or(file.remote_executor),
             remote_header: [self.remote_header, file.remote_header].concat(),
-            slurm: self.slurm || file.slurm,
+            slurm: self.slurm || (file.slurm && is_unset("TFBUILD_SLURM")),
             slurm_partition: self.slurm_partition.or(file.slurm_partition),
             slurm_arg: [self.slurm_arg, file.slurm_arg].concat(),
             slurm_program: self.slurm_program.or(file.slurm_program).map(absolute).transpose()?,
@@ -206,22 +210,6 @@ impl Settings {
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?)))
         .collect()
-    }
-
-    fn from_config_file() -> Result<Self> {
-        let Some(path) =
-            dirs::config_dir().map(|dir| dir.join("tfbuild/config.toml")).filter(|path| path.exists())
-        else {
-            return Ok(Self::default());
-        };
-        let unreadable = |cause: &dyn std::fmt::Display| {
-            Error::usage(
-                format!("cannot read {}: {cause}", path.display()),
-                "its keys are the machine settings of `tfbuild build --help`, such as `work-dir = \"/scratch\"`",
-            )
-        };
-        let text = fs_err::read_to_string(&path).map_err(|error| unreadable(&error))?;
-        toml::from_str(&text).map_err(|error| unreadable(&error))
     }
 }
 
