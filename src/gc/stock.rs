@@ -65,7 +65,9 @@ impl Stock {
             let kind = if file.is_symlink() {
                 self.links.extend(is_ours.then_some(path));
                 continue;
-            } else if name.starts_with(".tfbuild-") {
+            } else if self.home.starts_with(&path) {
+                continue;
+            } else if regex!(r"^\.tfbuild-([A-Za-z0-9]{6}|discarded-[0-9]+-[0-9]+)$").is_match(name) {
                 Kind::Leftovers
             } else if path.join(WORK_MARKER).is_file() {
                 Kind::Work

@@ -164,3 +164,13 @@ fn a_killed_gc_leaves_nothing_that_looks_whole() {
     scene.trim("1G");
     assert_eq!(scene.sh("ls -A home/tools"), "");
 }
+
+#[test]
+fn a_name_that_only_starts_like_a_draft_s_is_left_alone() {
+    let scene = Scene::new();
+    let files = ["work/.tfbuild-old/file", "work/.tfbuild-Ab12Cd/mirror.git/HEAD"];
+    scene.write("work/.tfbuild-Ab12Cd/format-version", "1\n").file(files[0], DAY).file(files[1], DAY);
+    scene.age("work/.tfbuild-Ab12Cd/format-version", DAY).age("work/.tfbuild-Ab12Cd", DAY);
+    scene.gc(&["--home=work/.tfbuild-Ab12Cd", "--max-size=0"]).succeeds();
+    assert_eq!(files.map(|file| scene.has(file)), [true; 2]);
+}
