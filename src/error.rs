@@ -62,7 +62,7 @@ impl Error {
             Self::Failed { help, .. } => help.as_deref(),
             Self::Usage(invalid) => Some(&invalid.help),
             Self::Recipe(error) => Some(&error.help),
-            Self::Refused(_) => Some("change the recipe as suggested, or pass --force to try anyway"),
+            Self::Refused(_) => Some("follow the help above, or pass --force to try anyway"),
             Self::Interrupted(_) => Some("run the same command to go on"),
         }
     }

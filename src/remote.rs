@@ -91,9 +91,9 @@ impl Remote {
         self.cache.iter().chain(&self.executor)
     }
 
-    /// Whether that Bazel can keep its disk cache beside these.
-    pub fn allows_disk_cache(&self, bazel: &Version) -> bool {
-        self.flags(bazel).is_empty() || Feature::DiskCacheBesideRemote.exists_in(bazel)
+    /// What that Bazel needs in order to keep a disk cache beside these.
+    pub fn disk_cache(&self, bazel: &Version) -> Feature {
+        if self.flags(bazel).is_empty() { Feature::DiskCache } else { Feature::DiskCacheBesideRemote }
     }
 
     /// The flags that may be shown.

@@ -11,30 +11,75 @@ pub const MASK: &str = "***";
 const SHORTEST: usize = 8;
 
 /// Values that are secret wherever they appear, longest first.
-static KNOWN: RwLock<Vec<String>> = RwLock::new(Vec::new());
+static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
 
-/// From now on, [`masked`] hides `secret`.
+#[derive(PartialEq)]
+struct Secret {
+    text: String,
+    /// Only the caller's environment has it. It may be no secret at all, such as `CACHE_KEY=tensorflow`.
+    is_ambient: bool,
+}
+
+/// From now on, [`masked`] and [`masked_input`] hide `secret`.
 pub fn notice(secret: &str) {
+    add(Secret { text: secret.to_owned(), is_ambient: false });
+}
+
+fn add(secret: Secret) {
     let mut known = KNOWN.write().expect("no panic while it is held");
-    if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
-        known.push(secret.to_owned());
-        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    if secret.text.len() >= SHORTEST && !known.contains(&secret) {
+        known.push(secret);
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.text.len()));
+    }
+}
+
+/// Notices the secrets of the caller's environment, for messages and logs.
+pub fn notice_environment() {
+    for (name, value) in std::env::vars_os() {
+        for text in of_variable(&name.to_string_lossy(), &value.to_string_lossy()) {
+            add(Secret { text: text.to_owned(), is_ambient: true });
+        }
+    }
+}
+
+/// Notices those of the environment's secrets that a shell has put into `argument`.
+pub fn notice_within(argument: &str) {
+    let mut known = KNOWN.write().expect("no panic while it is held");
+    known.iter_mut().for_each(|secret| secret.is_ambient &= !argument.contains(&secret.text));
+}
+
+/// Notices the headers and the secret variables among Bazel's flags.
+pub fn notice_flags(flags: &[String]) {
+    let joined = flags.windows(2).map(|pair| pair.join("="));
+    let has_value = |flag: &&String| flag.contains('=');
+    let apart = joined.zip(flags).filter(|(_, first)| !has_value(first)).map(|(flag, _)| flag);
+    for flag in flags.iter().filter(has_value).cloned().chain(apart) {
+        match flag.splitn(3, '=').collect::<Vec<_>>()[..] {
+            [option, _, value] if option.ends_with("_header") => {
+                value.split(' ').chain([value]).for_each(notice);
+            }
+            [_, name, value] => notice_variable(name, value),
+            _ => {}
+        }
     }
 }
 
 /// Notices the password of an address, which a server or a tool may repeat on its own.
 pub fn notice_address(text: &str) {
-    if let Some(found) = regex!(r"://[^/\s:@]*:([^/\s]+)@").captures(text) {
-        notice(&found[1]);
-    }
+    password_in(text).into_iter().for_each(notice);
 }
 
 /// Notices the value of a variable whose name says that it is a secret.
 pub fn notice_variable(name: &str, value: &str) {
-    if is_secret_name(name) && !value.starts_with('/') {
-        notice(value);
-    }
-    notice_address(value);
+    of_variable(name, value).for_each(notice);
+}
+
+fn password_in(text: &str) -> Option<&str> {
+    Some(regex!(r"://[^/\s:@]*:([^/\s]+)@").captures(text)?.get(1)?.as_str())
+}
+
+fn of_variable<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    (is_secret_name(name) && !value.starts_with('/')).then_some(value).into_iter().chain(password_in(value))
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -45,10 +90,19 @@ fn is_secret_name(name: &str) -> bool {
 /// `text` without any secret that was noticed, the user and password of any address, the value of any
 /// query parameter that is named like a token, or the value of any header that is given to Bazel.
 pub fn masked(text: &str) -> String {
+    without(text, |_| true)
+}
+
+/// The same for what a build is made from, which must not depend on whose environment it is read in.
+pub fn masked_input(text: &str) -> String {
+    without(text, |secret| !secret.is_ambient)
+}
+
+fn without(text: &str, counts: fn(&Secret) -> bool) -> String {
     let mut text = text.to_owned();
     for secret in KNOWN.read().expect("no panic while it is held").iter() {
-        if text.contains(secret) {
-            text = text.replace(secret, MASK);
+        if counts(secret) && text.contains(&secret.text) {
+            text = text.replace(&secret.text, MASK);
         }
     }
     // Most text has neither, and logs are long.
@@ -64,15 +118,15 @@ pub fn masked(text: &str) -> String {
     text
 }
 
-/// Masks every string in `value`.
+/// Masks every string in `value`, which is part of what a build is made from.
 pub fn mask_json(value: &mut Value) {
     edit_strings(value, &|name, text| {
-        if is_secret_variable(name, text) { MASK.to_owned() } else { masked(text) }
+        if is_secret_variable(name, text) { MASK.to_owned() } else { masked_input(text) }
     });
 }
 
 /// Even a short value is secret under such a name.
-fn is_secret_variable(name: &str, value: &str) -> bool {
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
     !name.contains(char::is_lowercase) && is_secret_name(name) && !value.is_empty() && !value.starts_with('/')
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::Manifest;
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ use crate::resolve::Build;
 use crate::settings::Settings;
 use crate::stages::toolchain::{Destination, Order};
 use crate::stages::{Context, prefetch};
-use crate::store::{self, Home, Missing, cache_entry};
+use crate::store::{self, Home, Missing, WorkDir, cache_entry};
 use crate::values::Arch;
 
 const CACHE: &str = "archives";
@@ -54,15 +55,16 @@ pub fn obstacle(build: &Build, destination: &Destination) -> Option<Finding> {
         return None;
     };
     let message = format!(
-        "Bazel was not run, since {reason}. The bundle has the archives that the tree pins, but none that only a dependency declares, and no hermetic Python, CUDA, compiler or Bzlmod module"
+        "Bazel was not run, since {reason}. The bundle has the archives that the tree pins, but none that only a dependency declares, and no hermetic Python, CUDA, compiler, Bzlmod module or package of a lock file"
     );
     Some(
         Finding::warning("archives-read-statically", message)
-            .help("if the build asks for one, pass its folder with --distdir"),
+            .help("if the build asks for one, pass its folder with --distdir; from 2.14, vendor on a machine of the builder's kind"),
     )
 }
 
 /// Builds up to the fetch stage, in a new output base and with the bundle's cache as Bazel's only one.
+/// The home lends it every archive, since an address may have died, and takes back those that go unused.
 pub fn fetched_by_bazel(build: &Build, force: bool, order: &Order, context: &Context) -> Result<()> {
     let folder = context.work.root().join("fetch");
     store::clear(&folder)?;
@@ -88,7 +90,7 @@ pub fn fetched_by_bazel(build: &Build, force: bool, order: &Order, context: &Con
             .filter(|finding| finding.is_error())
             .map(|finding| finding.message.as_str());
         let message = match outcome.error {
-            None => return Ok(()),
+            None => return take_locked_wheels(&WorkDir::new(outcome.work_dir.clone()), order),
             Some(_) if outcome.status == pipeline::Status::Refused => {
                 format!("this machine cannot build it: {}", faults.collect::<Vec<_>>().join("; "))
             }
@@ -96,6 +98,7 @@ pub fn fetched_by_bazel(build: &Build, force: bool, order: &Order, context: &Con
         };
         Err(Error::Failed { message, help: None })
     };
+    let lent = lend(&context.home.downloads(), &cache(order))?;
     let fetched = pipeline::build_all(
         &[goal],
         &settings,
@@ -103,8 +106,52 @@ pub fn fetched_by_bazel(build: &Build, force: bool, order: &Order, context: &Con
         &Nested(context.reporter),
         &mut ended,
     );
-    order.or_missing(fetched, Missing::of("what else Bazel downloads", None, &build.recipe.name))?;
-    keep_only_downloads(&cache(order))
+    keep_only_downloads(&cache(order))?;
+    for (entry, date) in lent {
+        if last_used(&entry) == date {
+            store::remove(&entry)?;
+        }
+    }
+    // However it has ended, the next try need not download these again.
+    lend(&cache(order), &context.home.downloads())?;
+    order.or_missing(fetched, Missing::of("what else Bazel downloads", None, &build.recipe.name)).map(drop)
+}
+
+/// Gives the cache `to` what only `from` has. Returns each new entry, with its date.
+fn lend(from: &Path, to: &Path) -> Result<Vec<(PathBuf, Option<SystemTime>)>> {
+    let mut lent = Vec::new();
+    for entry in fs_err::read_dir(cache_entry(from, "")).into_iter().flatten().flatten() {
+        let sha256 = entry.file_name().to_string_lossy().into_owned();
+        let place = cache_entry(to, &sha256);
+        if sha256.starts_with('.') || place.exists() || !entry.path().join("file").is_file() {
+            continue;
+        }
+        // Beside the file are the ids under which Bazel has asked for it.
+        for file in fs_err::read_dir(entry.path())?.flatten() {
+            store::share(&file.path(), &place.join(file.file_name()))?;
+        }
+        let date = last_used(&place);
+        lent.push((place, date));
+    }
+    Ok(lent)
+}
+
+/// Bazel dates a file each time that it takes it from the cache.
+fn last_used(entry: &Path) -> Option<SystemTime> {
+    entry.join("file").metadata().and_then(|file| file.modified()).ok()
+}
+
+/// rules_python gets wheels with pip, past the cache, and leaves each at the top of its repository.
+fn take_locked_wheels(work: &WorkDir, order: &Order) -> Result<()> {
+    let repositories = walkdir::WalkDir::new(work.output_base().join("external")).follow_links(true);
+    let files = repositories.min_depth(2).max_depth(2).into_iter().flatten();
+    for wheel in files.filter(|file| file.path().extension().is_some_and(|extension| extension == "whl")) {
+        order
+            .stock
+            .locked_wheels()
+            .add(&wheel.file_name().to_string_lossy(), &wheel.path().canonicalize()?)?;
+    }
+    Ok(())
 }
 
 /// A later Bazel also keeps unpacked repositories there, which belong to this machine.

@@ -20,7 +20,8 @@ pub use vendor::{Options, Outcome, vendor};
 use crate::error::Result;
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, Source};
+use crate::secrets;
 use crate::settings::Settings;
 use crate::stages::source::Sources;
 use crate::values::Arch;
@@ -69,11 +70,25 @@ impl Bundle {
     }
 
     /// Settles each source of `recipe` that it has on the commit that it has. One that was on disk gets
-    /// back the path that it had there, so that the build record is the same.
+    /// back the path that it had there, so that the build record is the same. A secret variable gets the
+    /// caller's value.
     pub fn supply(&self, recipe: &mut Recipe, sources: &Sources) -> Result<()> {
+        for (name, value) in recipe.env.iter_mut().chain(&mut recipe.configure) {
+            if let Some(own) = std::env::var(name).ok().filter(|_| value.contains(secrets::MASK)) {
+                secrets::notice_variable(name, &own);
+                *value = own;
+            }
+        }
+        let given = recipe::paths_given(&recipe.request, &self.folder)?;
+        let is_given = |source: &Source| {
+            source.local_path().is_some_and(|path| path.exists() && given.contains(&recipe::normal(path)))
+        };
         let repositories = recipe.bazel.repositories.values_mut().filter_map(|each| each.source.as_mut());
         for source in [&mut recipe.source].into_iter().chain(recipe.beside.values_mut()).chain(repositories) {
-            let Some(bundled) = sources::find(source, &self.manifest.sources) else { continue };
+            let Some(bundled) = sources::find(source, &self.manifest.sources).filter(|_| !is_given(source))
+            else {
+                continue;
+            };
             if source.local_path().is_some() {
                 source.clone_from(&bundled.source);
             }

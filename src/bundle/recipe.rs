@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::location::{Location, expand_home};
-use crate::recipe::{Recipe, Source};
-use crate::secrets::masked;
+use crate::recipe::{Recipe, Request, Source};
+use crate::secrets::{MASK, is_secret_variable, masked_input};
 use crate::store;
 use crate::values::regex;
 
@@ -44,9 +44,10 @@ pub fn stow(cells: &[Recipe], bundle: &Path) -> Result<()> {
         };
         for file in files {
             let (mut bytes, place) = (file.read()?, place(&file));
-            if layers.contains(&file) {
+            if let Some(index) = layers.iter().position(|layer| *layer == file) {
                 let top = "../".repeat(place.components().count() - 1);
-                bytes = masked(&moved(&String::from_utf8_lossy(&bytes), None, &known, &top)).into_bytes();
+                let text = moved(&String::from_utf8_lossy(&bytes), None, &known, &top);
+                bytes = without_secrets(&extending(text, layers.get(index + 1), &top), cells).into_bytes();
             }
             store::write(&bundle.join(&place), bytes)?;
             if matches!(&file, Location::Disk(path) if fs_err::metadata(path)?.mode() & 0o100 != 0) {
@@ -54,8 +55,9 @@ pub fn stow(cells: &[Recipe], bundle: &Path) -> Result<()> {
             }
         }
     }
-    let assignment =
-        |text: &String| masked(&moved(text, Some(&request.folder), &known, &format!("{BUNDLE}/")));
+    let assignment = |text: &String| {
+        without_secrets(&moved(text, Some(&request.folder), &known, &format!("{BUNDLE}/")), cells)
+    };
     let asked = Asked {
         recipe: place(&layers[0]),
         assignments: request.assignments.iter().map(assignment).collect(),
@@ -64,10 +66,42 @@ pub fn stow(cells: &[Recipe], bundle: &Path) -> Result<()> {
 }
 
 pub fn load(bundle: &Path, more: &[String], folder: &Path) -> Result<Vec<Recipe>> {
-    let asked: Asked = serde_json::from_slice(&fs_err::read(asked_file(bundle))?)?;
-    let own = asked.assignments.iter().map(|text| text.replace(BUNDLE, &bundle.to_string_lossy()));
-    let assignments: Vec<_> = own.chain(more.iter().cloned()).collect();
-    Recipe::load_cells(&bundle.join(asked.recipe).to_string_lossy(), &assignments, folder)
+    let Asked { recipe, assignments } = asked(bundle)?;
+    Recipe::load_cells(&bundle.join(recipe).to_string_lossy(), &[&assignments, more].concat(), folder)
+}
+
+/// The paths that the builder's own `--set` may name, as opposed to those that came with the bundle.
+pub fn paths_given(request: &Request, bundle: &Path) -> Result<BTreeSet<PathBuf>> {
+    let vendored = asked(bundle)?.assignments;
+    let given = request.assignments.iter().filter(|text| !vendored.contains(text));
+    let values =
+        given.filter_map(|text| text.split_once('=')).flat_map(|(_, value)| value.split(['"', '\'']));
+    Ok(values.map(|value| normal(&request.folder.join(expand_home(value.trim())))).collect())
+}
+
+fn asked(bundle: &Path) -> Result<Asked> {
+    let mut asked: Asked = serde_json::from_slice(&fs_err::read(asked_file(bundle))?)?;
+    asked.assignments.iter_mut().for_each(|text| *text = text.replace(BUNDLE, &bundle.to_string_lossy()));
+    Ok(asked)
+}
+
+/// Makes a layer extend the bundle's copy of a shipped `parent`, and not that of whichever tfbuild builds.
+fn extending(text: String, parent: Option<&Location>, top: &str) -> String {
+    let Some(parent @ Location::Shipped(_)) = parent else { return text };
+    let line = format!("extends = \"{top}{}\"", place(parent).display());
+    regex!(r#"(?m)^\x{feff}?\s*["']?extends["']?\s*=.*$"#).replace(&text, line.as_str()).into_owned()
+}
+
+/// A variable is secret by its name, however short its value is.
+fn without_secrets(text: &str, cells: &[Recipe]) -> String {
+    let variables = || cells.iter().flat_map(|cell| cell.env.iter().chain(&cell.configure));
+    let assignment = regex!(r#"(\w+)(["']?\s*=\s*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s{\[][^\s,}]*)"#);
+    masked_input(&assignment.replace_all(text, |found: &Captures| {
+        match variables().any(|(name, value)| *name == found[1] && is_secret_variable(name, value)) {
+            true => format!("{}{}\"{MASK}\"", &found[1], &found[2]),
+            false => found[0].to_owned(),
+        }
+    }))
 }
 
 fn asked_file(bundle: &Path) -> PathBuf {

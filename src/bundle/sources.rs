@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::event::{Event, Reporter};
 use crate::process::signals;
 use crate::recipe::{Recipe, Source};
-use crate::secrets::masked;
+use crate::secrets::masked_input;
 use crate::stages::{Context, source};
 use crate::store::{Home, Lock};
 
@@ -104,7 +104,7 @@ pub fn find<'a>(wanted: &Source, sources: &'a [BundledSource]) -> Option<&'a Bun
 fn without_secrets(source: &Source) -> Source {
     let mut source = source.clone();
     if let Source::Git { git: address, .. } | Source::Archive { url: address, .. } = &mut source {
-        *address = masked(address);
+        *address = masked_input(address);
     }
     source
 }

@@ -10,7 +10,6 @@ use super::{archives, file, recipe, requirements, sources};
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
-use crate::knowledge::eras::Trait;
 use crate::pipeline::Builder;
 use crate::plan::{self, Action, Placement, Plan, Stage, Task, Tool};
 use crate::process::Log;
@@ -86,7 +85,7 @@ pub fn vendor(
         log: log.path().to_owned(),
     };
     let ended = Vendor { cells, options, order: &order, context: &context }.run(&mut outcome);
-    // Every download is in the home as well. What cannot be removed now is cleared by the next run.
+    // Every archive is in the home as well. What cannot be removed now is cleared by the next run.
     let _ = store::remove(work.root());
     outcome.findings = reporter.findings.take();
     ended.map(|()| outcome)
@@ -159,7 +158,7 @@ impl Vendor<'_> {
         self.report(Event::Stage(Stage::Fetch));
         for (build, plan) in &builds {
             self.read_tree(build, plan)?;
-            limits(build, plan).into_iter().for_each(|finding| self.report(Event::Finding(finding)));
+            self.report(Event::Finding(builder_needs(build, plan)));
         }
         let may_go_on = || self.options.allow_missing || order.missing().is_empty();
         for (build, _) in builds.iter().filter(|(build, _)| build.recipe.bazel.downloads && may_go_on()) {
@@ -242,7 +241,7 @@ impl Vendor<'_> {
 }
 
 /// What no bundle can hold.
-fn limits(build: &Build, plan: &Plan) -> Vec<Finding> {
+fn builder_needs(build: &Build, plan: &Plan) -> Finding {
     let (recipe, compiler) = (build.recipe, &build.tools.compiler);
     let mut own = vec!["bash".to_owned(), "git".to_owned()];
     own.extend(match compiler.origin {
@@ -263,14 +262,5 @@ fn limits(build: &Build, plan: &Plan) -> Vec<Finding> {
     });
     own.extend(paths.map(|path| path.display().to_string()));
     own.extend(recipe.image.iter().map(|image| format!("the image {image}")));
-    let mut findings =
-        vec![Finding::note("builder-needs", format!("the builder must have its own {}", own.join(", ")))];
-
-    let mut locks = build.situation.tree.into_iter().flat_map(|tree| tree.texts("requirements_lock_*.txt"));
-    if recipe.bazel.downloads && build.has(Trait::HermeticPython) && locks.any(|lock| lock.contains("==")) {
-        let message = "this release's Bazel runs pip for the packages in its lock file, past its repository cache, so they are not in the bundle";
-        let help = "give the builder a package index in its pip.conf, or replace those repositories in `bazel.repositories`";
-        findings.push(Finding::warning("bazel-runs-pip", message).help(help));
-    }
-    findings
+    Finding::note("builder-needs", format!("the builder must have its own {}", own.join(", ")))
 }

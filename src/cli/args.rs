@@ -1,7 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
@@ -122,6 +122,21 @@ pub struct Timeout {
     /// End each build after this long, such as 90m or 6h
     #[arg(long, env = "TFBUILD_TIMEOUT", value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Args)]
+pub struct Conduct {
+    /// Go on in spite of findings of level `error`
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    limit: Timeout,
+}
+
+impl Conduct {
+    pub fn options(&self, out: &Path) -> Result<Options> {
+        Ok(Options { timeout: self.limit.timeout, force: self.force, ..Options::new(out)? })
+    }
 }
 
 #[derive(Debug, Args)]

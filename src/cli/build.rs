@@ -22,9 +22,7 @@ pub fn build(arguments: args::Build) -> Result<u8> {
     }
     let options = Options { timeout: arguments.limit.timeout, ..arguments.goal.options()? };
     let goal = |cell: Recipe| {
-        let mut options = options.clone();
-        // The wheels of two cells may have one name.
-        options.rejected.extend((cell.name != cell.family).then_some(&cell.name));
+        let options = options.for_cell(&cell);
         Goal::new(cell, options, &settings)
     };
     let goals: Vec<_> = cells.into_iter().map(goal).collect();

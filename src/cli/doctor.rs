@@ -8,15 +8,16 @@ use tfbuild::pipeline::container::image_to_enter;
 use tfbuild::recipe::Recipe;
 use tfbuild::settings::Settings;
 
+use super::args::Choice;
 use super::check::report;
 
 #[derive(Debug, clap::Args)]
+#[command(mut_arg("assignments", |set| set.requires("recipe")), mut_arg("cells", |cell| cell.requires("recipe")))]
 pub struct Args {
     /// A TOML file, or the name of a shipped recipe [default: judge the machine for any build]
     recipe: Option<String>,
-    /// Override a key of the recipe, such as target.python=3.10
-    #[arg(long = "set", value_name = "KEY=VALUE", requires = "recipe")]
-    assignments: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
     /// Where the wheel would go
     #[arg(long, value_name = "DIR", default_value = "dist")]
     out: PathBuf,
@@ -28,11 +29,7 @@ pub struct Args {
 }
 
 pub fn run(arguments: Args) -> Result<u8> {
-    let folder = std::env::current_dir()?;
-    let cells = arguments
-        .recipe
-        .map(|name| Recipe::load_cells(&name, &arguments.assignments, &folder))
-        .transpose()?;
+    let cells = arguments.recipe.map(|name| arguments.choice.load(&[name])).transpose()?;
     let (settings, inventory) = (arguments.settings.completed()?, inventory());
     let judge = |recipe: Option<&Recipe>| {
         let mut findings = [findings(recipe, &settings, &arguments.out), inventory.clone()].concat();

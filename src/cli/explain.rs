@@ -39,6 +39,8 @@ fn text(explanation: &Explanation) -> String {
             "tfbuild does not know this failure. The first error is on line {}:\n  {}\n",
             error.line_number, error.line
         ),
-        None => "This log shows no failure.\n".to_owned(),
+        None => {
+            "tfbuild finds no error in this log. If it has one, check that it is saved as UTF-8.\n".to_owned()
+        }
     }
 }

@@ -7,12 +7,12 @@ use jiff::civil::Date;
 use tfbuild::error::Result;
 use tfbuild::index;
 use tfbuild::nightly::{self, Night};
-use tfbuild::pipeline::{Options, exit_status};
+use tfbuild::pipeline::exit_status;
 use tfbuild::process::signals;
 use tfbuild::settings::Settings;
 use url::Url;
 
-use super::args::{Choice, Timeout};
+use super::args::{Choice, Conduct};
 use super::progress::Progress;
 use super::{output, summary};
 
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "dist")]
     out: PathBuf,
     /// How many wheels of each cell stay; at least 1
-    #[arg(long, value_name = "N", default_value = "7")]
+    #[arg(long, value_name = "N", default_value = "7", value_parser = at_least_one)]
     keep: NonZeroUsize,
     /// A shell command that gets the JSON summary as its input
     #[arg(long, value_name = "COMMAND")]
@@ -38,11 +38,8 @@ pub struct Args {
     /// The date in the wheels' versions, such as 2024-01-31 [default: today, in UTC]
     #[arg(long)]
     date: Option<Date>,
-    /// Go on in spite of findings of level `error`
-    #[arg(long)]
-    force: bool,
     #[command(flatten)]
-    limit: Timeout,
+    conduct: Conduct,
     /// Print one JSON object instead of the wheels' paths
     #[arg(long)]
     json: bool,
@@ -50,10 +47,13 @@ pub struct Args {
     settings: Settings,
 }
 
+fn at_least_one(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "give a whole number, at least 1")
+}
+
 pub fn run(arguments: Args) -> Result<u8> {
     let (cells, settings) = (arguments.choice.load(&arguments.recipes)?, arguments.settings.completed()?);
-    let options =
-        Options { timeout: arguments.limit.timeout, force: arguments.force, ..Options::new(&arguments.out)? };
+    let options = arguments.conduct.options(&arguments.out)?;
     arguments.url.iter().try_for_each(|url| index::set_url(&options.out, url))?;
     signals::catch()?;
     let (night, progress) = (Night { options, keep: arguments.keep, date: arguments.date }, Progress::new());

@@ -18,7 +18,8 @@ pub fn plan(arguments: args::Plan) -> Result<u8> {
     }
     let (mut builds, mut status) = (Vec::new(), 0);
     for cell in cells {
-        let goal = Goal::new(cell, arguments.goal.options()?, &settings);
+        let options = arguments.goal.options()?.for_cell(&cell);
+        let goal = Goal::new(cell, options, &settings);
         status = status.max(show(&goal, &settings, &arguments, &mut builds)?);
     }
     if arguments.json {

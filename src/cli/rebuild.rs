@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use serde_json::json;
+use tfbuild::bundle::Bundle;
 use tfbuild::error::Result;
-use tfbuild::pipeline::{Options, exit_status};
+use tfbuild::pipeline::exit_status;
 use tfbuild::process::signals;
 use tfbuild::rebuild::{self, Comparison};
 use tfbuild::settings::Settings;
 use tfbuild::store::record::Record;
 
-use super::args::Timeout;
+use super::args::Conduct;
 use super::progress::Progress;
 use super::{output, summary};
 
@@ -21,14 +22,14 @@ const MOST_SHOWN: usize = 30;
 pub struct Args {
     /// A build record, NAME.whl.json, or the wheel that it lies beside
     record: PathBuf,
+    /// Take the sources and packages from this file of `tfbuild vendor`, and use no network
+    #[arg(long, value_name = "FILE")]
+    bundle: Option<PathBuf>,
     /// Where the new wheel and its record go
     #[arg(long, value_name = "DIR", default_value = "rebuilt")]
     out: PathBuf,
-    /// Go on in spite of findings of level `error`
-    #[arg(long)]
-    force: bool,
     #[command(flatten)]
-    limit: Timeout,
+    conduct: Conduct,
     /// Print one JSON object instead of the wheel's path
     #[arg(long)]
     json: bool,
@@ -39,11 +40,14 @@ pub struct Args {
 pub fn run(arguments: Args) -> Result<u8> {
     let is_wheel = arguments.record.extension().is_some_and(|extension| extension == "whl");
     let record = if is_wheel { Record::path_for(&arguments.record) } else { arguments.record };
-    let options =
-        Options { timeout: arguments.limit.timeout, force: arguments.force, ..Options::new(&arguments.out)? };
+    let options = arguments.conduct.options(&arguments.out)?;
     signals::catch()?;
+    let mut settings = arguments.settings.completed()?;
+    if let Some(file) = &arguments.bundle {
+        settings = Bundle::open(file, &settings, &Progress::plain())?.settings(settings);
+    }
     let progress = Progress::new();
-    let outcome = rebuild::build(&record, &options, &arguments.settings.completed()?, &progress)?;
+    let outcome = rebuild::build(&record, &options, &settings, &progress)?;
     summary::one(&outcome, &progress, arguments.json)?;
     let comparison = outcome.wheel.as_ref().map(|wheel| rebuild::compare(&record, wheel)).transpose()?;
     comparison.iter().for_each(tell);

@@ -71,11 +71,10 @@ pub fn run(
     let goal = |cell: Recipe| {
         let options = Options {
             out: incoming(out, &cell.name),
-            rejected: night.options.rejected.join(store::file_name(&cell.name)),
             stamp: Some(date.strftime(".dev%Y%m%d").to_string()),
             // Only the newest counts: after a change is taken back, pip must not go on getting it.
             published: history.last_good(&cell.name).and_then(|entry| Some(out.join(entry.wheel.as_ref()?))),
-            ..night.options.clone()
+            ..night.options.for_cell(&cell)
         };
         Goal::new(cell, options, settings)
     };

@@ -72,10 +72,7 @@ fn link(waiting: &Path, cell: &str, out: &Path, last: Option<&Path>, rivals: &[&
     record.run.wheel.name = name.to_string();
     record.write(&wheel)?;
     // The waiting wheel stays until the history has this one, so that a run that is killed loses nothing.
-    let draft = store::draft(&wheel)?.into_temp_path();
-    fs_err::remove_file(&draft)?;
-    fs_err::hard_link(waiting, &draft).or_else(|_| fs_err::copy(waiting, &draft).map(drop))?;
-    fs_err::rename(&draft, &wheel)?;
+    store::share(waiting, &wheel)?;
     Ok(wheel)
 }
 
@@ -88,9 +85,7 @@ fn series(wheel: &Path) -> String {
 pub fn log(outcome: &mut Outcome, out: &Path) {
     let copy = |log: &PathBuf| -> Result<PathBuf> {
         let place = out.join(LOGS).join(log.file_name().unwrap_or_default());
-        let mut draft = store::draft(&place)?;
-        std::io::copy(&mut fs_err::File::open(log)?, &mut draft)?;
-        draft.persist(&place)?;
+        store::copy_as_draft(log, &place)?.persist(&place)?;
         Ok(place)
     };
     if outcome.status != Status::Unchanged {

@@ -12,14 +12,15 @@ use crate::plan::{self, Action, Placement, Step, Task};
 use crate::process::Env;
 use crate::recipe::Source;
 use crate::resolve::Build;
-use crate::secrets::{edit_strings, mask_json, masked};
+use crate::secrets::{edit_strings, mask_json, masked_input};
 use crate::settings::Settings;
 use crate::stages::{Context, source, toolchain};
 use crate::store::record::{Contents, FORMAT_VERSION, Inputs, Tool};
 use crate::values::regex;
 
-/// The role of the user's rc file, which is kept as a hash since it may hold credentials.
-const BAZELRC: &str = "bazelrc.sha256";
+/// Starts the role of a file's hash, which is kept where the file itself holds a secret, or may.
+pub const HASH_OF: &str = "sha256/";
+const BAZELRC: &str = "sha256/bazelrc";
 
 /// `None` while a tool has yet to be installed. Gets every source into the mirror.
 /// `known` has the tools that need no second look.
@@ -52,7 +53,7 @@ pub fn gather(
             .filter(|(_, file)| file.is_executable())
             .map(|(role, _)| role.clone())
             .collect(),
-        files: files.into_iter().map(|(role, file)| Ok((role, contents(&file)?))).collect::<Result<_>>()?,
+        files: contents(&files)?,
         passed_env: secret.map(|(name, value)| (name.clone(), digest::of_bytes(value))).collect(),
         tools,
         steps,
@@ -132,17 +133,30 @@ fn detach(steps: &mut [Step]) -> Result<BTreeMap<String, Location>> {
     Ok(files)
 }
 
-fn contents(file: &Location) -> Result<Contents> {
-    Ok(match file.read()?.into() {
-        Contents::Text(text) => Contents::Text(masked(&text)),
-        binary => binary,
-    })
+fn contents(files: &BTreeMap<String, Location>) -> Result<BTreeMap<String, Contents>> {
+    let mut all = BTreeMap::new();
+    for (role, file) in files {
+        let mut contents = file.read()?.into();
+        if let Contents::Text(text) = &mut contents {
+            let shown = masked_input(text);
+            let whole = std::mem::replace(text, shown);
+            if whole != *text {
+                all.insert(format!("{HASH_OF}{role}"), Contents::Text(digest::of_bytes(whole)));
+            }
+        }
+        all.insert(role.clone(), contents);
+    }
+    Ok(all)
 }
 
 /// The inputs as they travel inside the wheel: with no hash of a secret, and no path of the builder's own.
+/// A patch or a script could hold anything, so each file is only a hash there.
 pub fn provenance(inputs: &Inputs) -> Result<Vec<u8>> {
     let mut inputs = inputs.clone();
-    inputs.files.remove(BAZELRC);
+    inputs.files.retain(|role, _| !role.starts_with(HASH_OF));
+    for file in inputs.files.values_mut() {
+        *file = Contents::Text(digest::of_bytes(file.to_bytes()?));
+    }
     inputs.passed_env.values_mut().for_each(String::clear);
     for part in [&mut inputs.recipe, &mut inputs.steps] {
         edit_strings(part, &|_, text| without_local_paths(text));
@@ -153,16 +167,17 @@ pub fn provenance(inputs: &Inputs) -> Result<Vec<u8>> {
 
 /// A system's folders are the same everywhere, and say which compiler and CUDA were used.
 fn without_local_paths(text: &str) -> String {
-    let hide =
-        |found: &regex::Captures| match regex!(r"^/(usr|bin|lib\w*|opt|dev|proc)\b").is_match(&found[2]) {
-            true => found[0].to_owned(),
-            false => format!("{}{{local}}", &found[1]),
-        };
+    let hide = |found: &regex::Captures| match regex!(r"^/(usr|bin|lib(32|64)?|opt|dev|proc)(/|$)")
+        .is_match(&found[2])
+    {
+        true => found[0].to_owned(),
+        false => format!("{}{{local}}", &found[1]),
+    };
     // Where the text is one path or a list of them, a space is part of a name.
     let path = if regex!(r"^/[^/]").is_match(text) {
         regex!(r"(^|[:,])(/[^/:,][^:,]*)")
     } else {
-        regex!(r#"([=:,\s"]|(?:^|[=\s"])-[A-Za-z]+)(/[^/:,\s"][^:,\s"]*)"#)
+        regex!(r#"(file://|[=:,\s"]|(?:^|[=\s"])-[A-Za-z]+)(/[^/:,\s"][^:,\s"]*)"#)
     };
     path.replace_all(text, hide).into_owned()
 }
@@ -175,6 +190,8 @@ mod tests {
     fn only_the_builder_s_own_paths_are_hidden() {
         for (text, expected) in [
             ("/home/me/my builds/tf", "{local}"),
+            ("/library/me:/dev-home", "{local}:{local}"),
+            ("--registry=file:///home/me/modules", "--registry=file://{local}"),
             ("/usr/lib64:/home/me/lib:{work}/stubs", "/usr/lib64:{local}:{work}/stubs"),
             ("build --copt=-I/scratch/me/include --config=x", "build --copt=-I{local} --config=x"),
             ("PATH={work}/tools/bin:/home/me/bin:/bin", "PATH={work}/tools/bin:{local}:/bin"),

@@ -58,6 +58,11 @@ impl Options {
             published: None,
         })
     }
+
+    /// The same for one of several builds, whose wheels may have one name.
+    pub fn for_cell(&self, cell: &Recipe) -> Self {
+        Self { rejected: self.rejected.join(crate::store::file_name(&cell.name)), ..self.clone() }
+    }
 }
 
 /// One build that is wanted.

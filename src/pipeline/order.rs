@@ -17,7 +17,7 @@ use crate::recipe::{Recipe, Request, Source};
 use crate::remote::Remote;
 use crate::settings::Settings;
 use crate::stages::source::{self, Commit, Sources};
-use crate::{rebuild, store};
+use crate::{digest, rebuild, store};
 
 /// The hidden command that takes an order's folder.
 pub const COMMAND: &str = "fulfil";
@@ -35,7 +35,13 @@ pub struct Order {
 
 #[derive(Serialize, Deserialize)]
 pub enum Subject {
-    Cell { request: Request, name: String, work: String },
+    /// `files` is the hash of what the recipe was read from.
+    Cell {
+        request: Request,
+        name: String,
+        files: String,
+        work: String,
+    },
     Record(PathBuf),
 }
 
@@ -56,8 +62,8 @@ impl Order {
         let tree = source::read_tree(&commits[0].1, &context)?;
         job.refuse_errors(&Builder::unknown().resolve(recipe, Some(&tree)).notes.findings)?;
         store::remove(&job.outcome.log.take().unwrap_or_default())?;
-        let subject =
-            Subject::Cell { request: recipe.request.clone(), name: recipe.name.clone(), work: work.into() };
+        let (request, name) = (recipe.request.clone(), recipe.name.clone());
+        let subject = Subject::Cell { request, name, files: hash_of_files(recipe)?, work: work.into() };
         Ok(Self { subject, options: job.options.clone(), settings: context.settings.clone(), commits })
     }
 
@@ -84,6 +90,17 @@ impl Placed {
     }
 }
 
+fn hash_of_files(recipe: &Recipe) -> Result<String> {
+    let mut hashes = Vec::new();
+    for own in recipe.own_files() {
+        let files = if own.is_file() { vec![own.clone()] } else { own.files()?.into_values().collect() };
+        for file in files {
+            hashes.push(digest::of_bytes(file.read()?));
+        }
+    }
+    Ok(digest::of_json(&hashes))
+}
+
 /// Does the order in `folder` on this machine, and leaves its outcome there.
 pub fn fulfil(folder: &Path, reporter: &dyn Reporter) -> Result<Outcome> {
     let Order { subject, options, settings, commits } =
@@ -94,12 +111,14 @@ pub fn fulfil(folder: &Path, reporter: &dyn Reporter) -> Result<Outcome> {
     commits.into_iter().for_each(|(source, commit)| sources.pin(source, commit));
     let outcome = match subject {
         Subject::Record(path) => rebuild::build(&path, &options, &settings, reporter)?,
-        Subject::Cell { request, name, work } => {
+        Subject::Cell { request, name, files, work } => {
             let cells = Recipe::load_cells(&request.name, &request.assignments, &request.folder)?;
-            let mut recipe = cells.into_iter().find(|cell| cell.name == name).ok_or_else(|| {
+            let is_ordered =
+                |cell: &Recipe| cell.name == name && hash_of_files(cell).is_ok_and(|now| now == files);
+            let mut recipe = cells.into_iter().find(is_ordered).ok_or_else(|| {
                 Error::failed(
-                    format!("the recipe no longer has the cell {name}"),
-                    "run the same command again",
+                    format!("the recipe of {name}, or a file that it names, has changed since it was submitted"),
+                    "run the same command again; use --set or another recipe for a variant that is to wait beside it",
                 )
             })?;
             if let Some(folder) = &settings.stock {

@@ -15,6 +15,7 @@ use crate::recipe::{Recipe, Tool, Toolchain};
 use crate::remote::Remote;
 use crate::resolve::{Build, Facts, resolve};
 use crate::settings::Settings;
+use crate::stages::toolchain::Stock;
 use crate::store::{Home, WorkDir};
 use crate::values::{Arch, Version};
 
@@ -96,6 +97,9 @@ pub fn placement(
         pass_env: settings.pass_env.clone(),
         bazelrc: settings.bazelrc.clone(),
         distdirs: settings.distdir.clone(),
+        wheelhouse: (settings.stock.clone())
+            .map(|stock| Stock(stock).locked_wheels().0)
+            .filter(|folder| settings.offline && folder.is_dir()),
         remote: Remote::of(settings)?,
     })
 }

@@ -27,6 +27,8 @@ pub struct Placement {
     pub pass_env: Vec<String>,
     pub bazelrc: Option<PathBuf>,
     pub distdirs: Vec<PathBuf>,
+    /// The wheels that stand in for the index, when a repository rule runs pip.
+    pub wheelhouse: Option<PathBuf>,
     pub remote: Remote,
 }
 
@@ -45,6 +47,7 @@ impl Placement {
             pass_env: Vec::new(),
             bazelrc: None,
             distdirs: Vec::new(),
+            wheelhouse: None,
             remote: Remote::default(),
         }
     }
@@ -69,12 +72,17 @@ impl Placement {
     pub fn rc_lines(&self, bazel: &Version) -> Vec<String> {
         let mut flags =
             vec![format!("--jobs={}", self.jobs), "--color=no".to_owned(), "--curses=no".to_owned()];
-        let disk_cache = Feature::DiskCache.flag(bazel, self.home.disk_cache().display());
-        flags.extend(disk_cache.filter(|_| self.remote.allows_disk_cache(bazel)));
+        flags.extend(self.remote.disk_cache(bazel).flag(bazel, self.home.disk_cache().display()));
         flags.extend(Feature::RepositoryCache.flag(bazel, self.home.downloads().display()));
         flags
             .extend(self.distdirs.iter().filter_map(|folder| Feature::Distdir.flag(bazel, folder.display())));
         flags.extend(Feature::NoDownloads.flag(bazel, "").filter(|_| !self.downloads));
+        if let Some(folder) = &self.wheelhouse {
+            // Unless told otherwise, rules_python runs pip with --isolated, which ignores the other two.
+            let links = format!("PIP_FIND_LINKS={}", folder.display());
+            let variables = ["RULES_PYTHON_PIP_ISOLATED=0", "PIP_NO_INDEX=1", &links];
+            flags.extend(variables.iter().filter_map(|variable| Feature::RepoEnv.flag(bazel, variable)));
+        }
         flags.extend(
             self.pass_env.iter().filter(|name| *name != "PATH").flat_map(|name| action_env(bazel, name)),
         );

@@ -1,4 +1,5 @@
-//! Where each tool will be once the toolchain stage has run.
+//! Where each tool will be once the toolchain stage has run. The steps of a build record have these
+//! paths, so the name of a tool's folder is part of that format.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use crate::values::{Arch, CompilerFamily, CompilerName, Version};
 
 /// The virtual environment that a build's Python runs in.
 pub fn python_prefix(home: &Home, python: &Python) -> PathBuf {
-    /// Changes with what such a folder holds.
+    /// Tells these folders from those of another layout.
     const LAYOUT: u32 = 2;
     home.tool(&format!("build-python-{}", python.version), &(python, LAYOUT))
 }

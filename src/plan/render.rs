@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{Action, Placement, Plan, Step};
 use crate::process::{Command, Env, quote};
 use crate::resolve::Build;
-use crate::secrets::masked;
+use crate::secrets::{MASK, is_secret_variable, mask_json, masked};
+use crate::store::Lock;
 
 /// How long the script lets `configure` run. It has no way to see a question, and old ones loop.
 const CONFIGURE_SECONDS: &str = "120";
@@ -35,6 +36,16 @@ impl Rendering<'_> {
         }
     }
 
+    /// The same without secrets. They go before any quoting, which could change them past recognition.
+    fn masked_command(&self, step: &Step) -> Command {
+        let mut action = json!(step.action);
+        mask_json(&mut action);
+        // A value that has a shape of its own, such as a version, may no longer have it.
+        let action = serde_json::from_value(action).unwrap_or_else(|_| step.action.clone());
+        let shown = masked_values(self.command(&Step { action, ..step.clone() }));
+        Command { inherit: self.command(step).inherit, ..shown }
+    }
+
     pub fn json(&self) -> Value {
         let build = self.build;
         let patches = build.patches.iter().map(|patch| {
@@ -45,10 +56,8 @@ impl Rendering<'_> {
             json!({ "name": patch.name, "reason": patch.reason(), "source": contents.source, "edits": edits.collect::<Value>(), "bazel_flags": contents.bazel_flags, "caps": contents.caps })
         });
         let steps = self.plan.steps.iter().map(|step| {
-            let command = self.command(step);
-            let argv: Vec<_> = command.argv.iter().map(|argument| masked(argument)).collect();
-            let env: Env = command.env.into_iter().map(|(name, value)| (name, masked(&value))).collect();
-            json!({ "stage": step.stage, "why": step.why, "argv": argv, "env": env, "dir": command.dir, "inherit": command.inherit })
+            let command = self.masked_command(step);
+            json!({ "stage": step.stage, "why": step.why, "argv": command.argv, "env": command.env, "dir": command.dir, "inherit": command.inherit })
         });
         json!({
             "name": build.recipe.name,
@@ -61,7 +70,7 @@ impl Rendering<'_> {
     }
 
     pub fn text(&self) -> String {
-        let (build, shared) = (self.build, &self.plan.shutdown);
+        let (build, shared) = (self.build, masked_values(self.plan.shutdown.clone()));
         let mut lines = vec![self.headline()];
         let mut section = |title: &str, entries: Vec<String>| {
             if !entries.is_empty() {
@@ -89,7 +98,7 @@ impl Rendering<'_> {
         );
         for steps in self.plan.steps.chunk_by(|a, b| a.stage == b.stage) {
             let entries = steps.iter().flat_map(|step| {
-                let mut command = self.command(step);
+                let mut command = self.masked_command(step);
                 command.env.retain(|name, value| {
                     shared.env.get(name) != Some(value) && !self.settings.contains_key(name)
                 });
@@ -115,17 +124,24 @@ impl Rendering<'_> {
         let program = quote(&program.to_string_lossy());
         let _ = writeln!(
             script,
-            "set -euo pipefail\n\ntfbuild() {{\n  if [ -x {program} ]; then {program} \"$@\"; else command tfbuild \"$@\"; fi\n}}"
+            "set -euo pipefail\n\ntfbuild() {{\n  if [ -x {program} ]; then {program} \"$@\"; else command tfbuild \"$@\"; fi 9>&-\n}}"
         );
         for assignment in assignments(&self.settings) {
             let _ = writeln!(script, "export {assignment}");
         }
+        let work = self.at.work.root();
+        let [folder, lock] =
+            [work.with_file_name(""), Lock::path_for(work)].map(|path| quote(&path.to_string_lossy()));
+        let _ = writeln!(
+            script,
+            "\n# One build at a time has the work folder.\nmkdir -p {folder}\nexec 9>>{lock}\nflock -n 9 || {{ echo 'waiting for another build in the same work folder' >&2; flock 9; }}"
+        );
         let shared = &self.plan.shutdown;
         let inherited = shared.inherit.iter().map(|name| format!("${{{name}+\"{name}=${name}\"}}"));
         let environment: Vec<_> = assignments(&shared.env).chain(inherited).collect();
         let _ = writeln!(
             script,
-            "\n# Runs a command in the tree, in a clean environment.\nclean() (\n  cd {} && exec env -i \\\n    {} \\\n    \"$@\" </dev/null >&2\n)\ntrap 'clean {shared} 2>/dev/null || true' EXIT",
+            "\n# Runs a command in the tree, in a clean environment.\nclean() (\n  cd {} && exec env -i \\\n    {} \\\n    \"$@\" </dev/null >&2 9>&-\n)\ntrap 'clean {shared} 2>/dev/null || true' EXIT",
             quote(&self.at.work.tree().to_string_lossy()),
             environment.join(" \\\n    "),
         );
@@ -161,6 +177,14 @@ impl Rendering<'_> {
             cuda.unwrap_or_default()
         )
     }
+}
+
+fn masked_values(mut command: Command) -> Command {
+    command.argv.iter_mut().for_each(|argument| *argument = masked(argument));
+    for (name, value) in &mut command.env {
+        *value = if is_secret_variable(name, value) { MASK.to_owned() } else { masked(value) };
+    }
+    command
 }
 
 fn assignments(env: &Env) -> impl Iterator<Item = String> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::store::record::{Inputs, Record};
+use crate::store::record::Record;
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -38,7 +38,7 @@ pub fn compare(record_path: &Path, wheel: &Path) -> Result<Comparison> {
         false if then.run.wheel.is_at(&original) => Some(differences(&files(&original)?, &files(wheel)?)),
         false => None,
     };
-    let inputs = differences(&variable_inputs(&then.inputs), &variable_inputs(&now.inputs));
+    let inputs = differences(&variable_inputs(&then), &variable_inputs(&now));
     Ok(Comparison {
         identical,
         recorded_sha256: then.run.wheel.sha256,
@@ -69,8 +69,8 @@ fn files(wheel: &Path) -> Result<Listing> {
 }
 
 /// The inputs that a record cannot bring along, and that the machine supplies.
-fn variable_inputs(inputs: &Inputs) -> Listing {
-    let mut listing = Listing::new();
+fn variable_inputs(Record { inputs, run, .. }: &Record) -> Listing {
+    let mut listing = Listing::from([("tfbuild".to_owned(), run.tfbuild.clone())]);
     for tool in &inputs.tools {
         let fingerprint = tool.fingerprint.iter().map(|hash| format!(" ({hash:.12})")).collect::<String>();
         listing.insert(format!("tools.{}", tool.name), format!("{}{fingerprint}", tool.version));

@@ -87,9 +87,9 @@ fn here(record: &Record, job: &mut Job) -> Result<Status> {
     job.enter(Stage::Source);
     job.outcome.commit = Some(recorded.commit.clone());
     replay::pin_sources(&steps, recorded, &context)?;
-    replay::write_files(recorded, &at.work)?;
+    replay::write_files(recorded, &context)?;
     let gather = || {
-        let mut now = recorded.clone();
+        let mut now = replay::as_replayed(recorded, &steps);
         now.tools =
             inputs::describe_tools(&steps, &context, &mut HashMap::new())?.expect("every tool is installed");
         inputs::add_settings(&mut now, settings).map(|()| now)

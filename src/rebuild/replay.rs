@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::finding::Finding;
 use crate::location::stays_inside;
+use crate::pipeline::inputs::HASH_OF;
 use crate::plan::{Action, Placement, Step, Task};
 use crate::process::is_variable_name;
 use crate::recipe::Source;
@@ -18,7 +19,7 @@ use crate::secrets::{MASK, edit_strings};
 use crate::stages::Context;
 use crate::stages::source::{self, Commit};
 use crate::store::record::Inputs;
-use crate::store::{self, WorkDir};
+use crate::{digest, store};
 
 pub fn read(steps: &Value) -> Result<Vec<Step>> {
     Vec::deserialize(steps).map_err(|error| {
@@ -111,12 +112,30 @@ fn obtain(from: &Source, commit: &Commit, context: &Context) -> Result<()> {
     is_there().then_some(()).ok_or_else(|| {
         Error::failed(
             format!("the recorded commit {} is not in the home, and {cause}", commit.id),
-            "use the home that built it, or one that has built from its bundle",
+            "use the home that built it, or pass its bundle with --bundle",
         )
     })
 }
 
-pub fn write_files(inputs: &Inputs, work: &WorkDir) -> Result<()> {
+/// The recorded inputs, with only the secrets that `steps` really have.
+pub fn as_replayed(recorded: &Inputs, steps: &[Step]) -> Inputs {
+    let value = |name: &String| {
+        steps.iter().find_map(|step| match &step.action {
+            Action::Run(command) | Action::Configure(command) | Action::Bazel { command, .. } => {
+                command.env.get(name)
+            }
+            Action::Task(_) => None,
+        })
+    };
+    let mut now = recorded.clone();
+    let names = recorded.passed_env.keys();
+    now.passed_env = names.filter_map(|name| Some((name.clone(), digest::of_bytes(value(name)?)))).collect();
+    now.files.retain(|role, _| !role.starts_with(HASH_OF));
+    now
+}
+
+pub fn write_files(inputs: &Inputs, context: &Context) -> Result<()> {
+    let work = &context.work;
     work.claim()?;
     store::clear(&work.recorded_files())?;
     for (role, contents) in &inputs.files {
@@ -125,6 +144,13 @@ pub fn write_files(inputs: &Inputs, work: &WorkDir) -> Result<()> {
                 format!("the record's file `{role}` points outside"),
                 "use a record that tfbuild wrote",
             ));
+        }
+        if inputs.files.contains_key(&format!("{HASH_OF}{role}")) {
+            let message = format!("the record has {role} with `{MASK}` for what looked like a secret");
+            context.find(
+                Finding::warning("secret-left-out", message)
+                    .help("if the build needs it, put it back in a copy of the record"),
+            );
         }
         let path = work.recorded_files().join(role);
         store::write(&path, contents.to_bytes()?)?;

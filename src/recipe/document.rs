@@ -113,9 +113,10 @@ impl Node {
             Value::Bool(_) => Err(self
                 .origin
                 .error("expected text, not true or false", "give a value in quotes, or leave the key out")),
-            Value::List(_) => {
-                Err(self.origin.error("expected one value, not a list", "give a single value, without [ ]"))
-            }
+            Value::List(_) => Err(self.origin.error(
+                "expected one value, not a list",
+                "give a single value, without [ ]; for several builds, put the list under [matrix]",
+            )),
             Value::Table(_) => {
                 Err(self.origin.error("expected a value, not a table", "write `key = \"value\"`"))
             }
@@ -195,6 +196,9 @@ fn syntax_help(origin: &Origin, message: &str) -> String {
     }
     if message.contains("duplicate") {
         return "give each key and each [table] once".to_owned();
+    }
+    if let Some(found) = regex!(r"[\[,]\s*([0-9]+\.[0-9]+\.\w+)").captures(line) {
+        return format!("a version with two dots needs quotes: \"{}\"", &found[1]);
     }
     match regex!(r#"^\s*([\w.-]+)\s*[=:]\s*"?([^"'\[{#\s][^"'#]*?)"?\s*(#.*)?$"#).captures(line) {
         Some(found) => format!("write it as `{} = \"{}\"`", &found[1], found[2].replace('\\', "\\\\")),

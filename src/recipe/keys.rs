@@ -116,7 +116,7 @@ fn check_table(node: &Node, path: &mut Vec<&'static str>) -> Parsed<()> {
     }
     let table = node.table().map_err(|mut error| {
         error.help = format!(
-            "write `[{}]` on a line of its own, with keys such as `{}` below it",
+            "write `[{}]` on a line of its own, with keys such as `{}` below it; as a value, a table is `{{}}`",
             path.join("."),
             names[0]
         );

@@ -8,6 +8,7 @@ use super::error::{Origin, Parsed, Text};
 use super::{keys, matrix};
 use crate::error::{Error, Result};
 use crate::location::Location;
+use crate::secrets;
 use crate::values::{Invalid, closest};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -40,13 +41,13 @@ pub fn find(name: &str, base: &Location) -> Result<Location, Invalid> {
     })
 }
 
-/// Reads the file at `location` with everything that it extends, adding each file to `chain`.
-pub fn load(location: &Location, chain: &mut Vec<Location>) -> Result<Node> {
+/// The layers of the file at `location`, lowest first. It and everything that it extends are added to `chain`.
+pub fn load(location: &Location, chain: &mut Vec<Location>) -> Result<Vec<Node>> {
     let mut own = read(location)?;
     keys::check(&own)?;
     matrix::flatten(&mut own);
     chain.push(location.clone());
-    let Some(parent) = own.get("extends").cloned() else { return Ok(own) };
+    let Some(parent) = own.get("extends").cloned() else { return Ok(vec![own]) };
     let found = find(parent.word()?, location).map_err(|invalid| parent.origin.invalid(invalid))?;
     if chain.iter().any(|file| identity(file) == identity(&found)) {
         let circle: Vec<_> = chain.iter().chain([&found]).map(Location::stem).collect();
@@ -55,9 +56,7 @@ pub fn load(location: &Location, chain: &mut Vec<Location>) -> Result<Node> {
             .error(format!("recipes extend each other: {}", circle.join(" -> ")), "remove one `extends`")
             .into());
     }
-    let top = std::mem::replace(&mut own, load(&found, chain)?);
-    merge(&mut own, top);
-    Ok(own)
+    Ok(load(&found, chain)?.into_iter().chain([own]).collect())
 }
 
 /// Reads a file that a person wrote: a recipe or a patch.
@@ -128,6 +127,7 @@ fn from_assignment(assignment: &str, folder: &Path) -> Parsed<Node> {
             at(0..assignment.len()).error("--set needs KEY=VALUE", "for example, --set target.python=3.11")
         );
     };
+    secrets::notice_within(value);
     if key.trim() == "extends" {
         return Err(at(0..key.len())
             .error("--set cannot change `extends`", "name that recipe on the command line instead"));
@@ -140,8 +140,16 @@ fn from_assignment(assignment: &str, folder: &Path) -> Parsed<Node> {
     Ok(nested(key, &at(0..key.len()), &leaf))
 }
 
+/// What these layers, lowest first, say together.
+pub fn stacked<'a>(layers: impl IntoIterator<Item = &'a Node>) -> Option<Node> {
+    layers.into_iter().cloned().reduce(|mut all, top| {
+        merge(&mut all, top);
+        all
+    })
+}
+
 /// Tables merge key by key; any other value replaces the one below it.
-pub fn merge(base: &mut Node, top: Node) {
+fn merge(base: &mut Node, top: Node) {
     merge_tables(base, top, true);
 }
 

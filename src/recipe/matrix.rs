@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::document::{Entry, Node, Table, Value};
 use super::error::{Origin, Parsed};
 use super::{keys, layers};
-use crate::digest;
-use crate::secrets::masked;
 use crate::values::{Invalid, regex};
+use crate::{digest, secrets};
 
 const MOST_CELLS: usize = 10_000;
 const EXCLUDE: &str = "exclude";
@@ -38,6 +37,8 @@ struct Axis {
     key: String,
     written: Origin,
     values: Vec<Node>,
+    /// Its one value is that of a layer above the matrix.
+    is_held: bool,
 }
 
 /// For each of some keys, the values that it matches.
@@ -65,16 +66,23 @@ fn leaves(table: &Table, is_leaf: &dyn Fn(&str) -> bool) -> Table {
     leaves
 }
 
-/// Every cell of `root`, with kin next to each other. `set` is the layer of `--set`, which stays on top.
-pub(super) fn expand(root: Node, set: Option<&Node>) -> Parsed<Vec<(Cell, Node)>> {
+/// Every cell of the layers in `files`, with kin next to each other. The layer of `--set` stays on top.
+pub(super) fn expand(files: &[Node], set: Option<&Node>) -> Parsed<Vec<(Cell, Node)>> {
+    let root = layers::stacked(files.iter().chain(set)).expect("a recipe has a file");
     let Some(matrix) = root.get("matrix").filter(|matrix| !matrix.is_removed()) else {
         return Ok(vec![(Cell::default(), root)]);
     };
     let keys = matrix.table()?.iter().filter(|(key, entry)| *key != EXCLUDE && !entry.node.is_removed());
     let mut axes = keys.map(|(key, entry)| Axis::read(key, entry)).collect::<Parsed<Vec<_>>>()?;
+    let above = |axis: &Axis| {
+        let lists = |layer: &Node| layer.get("matrix").is_some_and(|matrix| matrix.get(&axis.key).is_some());
+        let last = files.iter().rposition(lists).filter(|_| !set.is_some_and(lists));
+        files[last.map_or(files.len(), |index| index + 1)..].iter().chain(set)
+    };
+    axes.retain(|axis| axis.survives(above(axis)));
     let exclusions = matrix.get(EXCLUDE).filter(|list| !list.is_removed()).map_or(&[][..], Node::items);
     // One that names a key which a later layer has dropped can match nothing.
-    let is_dropped = |key: &String| matrix.get(key).is_some_and(Node::is_removed);
+    let is_dropped = |key: &String| matrix.get(key).is_some() && axes.iter().all(|axis| axis.key != *key);
     let is_void = |node: &Node| {
         node.table().is_ok_and(|table| leaves(table, &|key| matrix.get(key).is_some()).keys().any(is_dropped))
     };
@@ -84,8 +92,8 @@ pub(super) fn expand(root: Node, set: Option<&Node>) -> Parsed<Vec<(Cell, Node)>
         .map(|node| exclusion(node, &axes))
         .collect::<Parsed<Vec<_>>>()?;
     for axis in &mut axes {
-        if let Some(value) = set.and_then(|set| set.at(&axis.key)) {
-            axis.values = vec![value.clone()];
+        if let Some(value) = above(axis).rev().find_map(|layer| layer.at(&axis.key)) {
+            (axis.values, axis.is_held) = (vec![value.clone()], true);
         }
     }
     let count = axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul);
@@ -113,13 +121,9 @@ pub(super) fn expand(root: Node, set: Option<&Node>) -> Parsed<Vec<(Cell, Node)>
             let twice = format!("two cells are both `{}`", cell.labels.join("-"));
             return Err(matrix.origin.error(twice, "give each value once"));
         }
-        let layers = chosen.iter().map(|(axis, value)| layers::nested(&axis.key, &axis.written, value));
-        let mut node = base.clone();
-        layers::side_by_side(layers)
-            .into_iter()
-            .chain(set.cloned())
-            .for_each(|top| layers::merge(&mut node, top));
-        cells.push((cell, node));
+        let varying = chosen.iter().filter(|(axis, _)| !axis.is_held);
+        let own = layers::side_by_side(varying.map(|(axis, value)| axis.layer(value)));
+        cells.push((cell, layers::stacked([&base].into_iter().chain(&own).chain(set)).expect("the base")));
     }
     if cells.is_empty() {
         return Err(matrix.origin.error("every cell of this matrix is excluded", "shorten `matrix.exclude`"));
@@ -139,7 +143,25 @@ impl Axis {
             return Err(entry.node.origin.error("expected a list of values", help));
         }
         values.iter().try_for_each(|value| keys::check(&layers::nested(key, &entry.key, value)))?;
-        Ok(Self { key: key.to_owned(), written: entry.key.clone(), values })
+        if let Some(("env" | "configure", name)) = key.split_once('.')
+            && values.iter().any(|value| secrets::is_secret_variable(name, &text(value)))
+        {
+            values.iter().for_each(|value| secrets::notice(&text(value)));
+            let message = format!("a matrix cannot vary the secret {name}, since its values name the cells");
+            return Err(entry.key.error(message, "give it with --set, once for each run"));
+        }
+        Ok(Self { key: key.to_owned(), written: entry.key.clone(), values, is_held: false })
+    }
+
+    fn layer(&self, value: &Node) -> Node {
+        layers::nested(&self.key, &self.written, value)
+    }
+
+    /// Whether its key is still there under the layers `above`, which may displace it or remove its table.
+    fn survives<'a>(&self, above: impl Iterator<Item = &'a Node>) -> bool {
+        let alone = self.layer(&self.values[0]);
+        let all: Vec<_> = [alone].into_iter().chain(above.cloned()).collect();
+        layers::stacked(&all).is_some_and(|all| all.at(&self.key).is_some())
     }
 }
 
@@ -209,7 +231,7 @@ fn describe(chosen: &[(&Axis, &Node)]) -> Cell {
 /// A value as one line.
 fn text(value: &Node) -> String {
     match &value.value {
-        Value::Text(text) => masked(text.trim()),
+        Value::Text(text) => secrets::masked_input(text.trim()),
         Value::Bool(flag) => flag.to_string(),
         Value::List(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
         Value::Table(table) => table
@@ -223,8 +245,9 @@ fn text(value: &Node) -> String {
 /// A value as part of a file name. One that loses anything on the way keeps a hash of itself.
 fn label(key: &str, value: &Node) -> String {
     let (name, text) = (key.rsplit('.').next().unwrap_or(key), text(value));
-    let text = match value.value {
+    let text = match &value.value {
         Value::Bool(true) => name.to_owned(),
+        Value::Table(table) if table.is_empty() => name.to_owned(),
         _ if value.is_removed() || text.is_empty() => format!("no-{name}"),
         _ => text,
     };

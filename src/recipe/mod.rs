@@ -168,9 +168,8 @@ impl Recipe {
         let request =
             Request { name: name.to_owned(), assignments: assignments.to_vec(), folder: folder.into() };
         let mut files = Vec::new();
-        let mut root = layers::load(&layers::find(name, &Location::Disk(folder.join("-")))?, &mut files)?;
+        let written = layers::load(&layers::find(name, &Location::Disk(folder.join("-")))?, &mut files)?;
         let set = layers::from_assignments(assignments, folder)?;
-        set.iter().for_each(|top| layers::merge(&mut root, top.clone()));
         let read = |(cell, node): (Cell, _)| {
             let values: Vec<_> = cell.values.iter().map(|(key, value)| format!("{key} = {value}")).collect();
             read::recipe(&request, &files, cell, &node).map_err(|error| match error {
@@ -181,7 +180,7 @@ impl Recipe {
                 other => other,
             })
         };
-        matrix::expand(root, set.as_ref())?.into_iter().map(read).collect()
+        matrix::expand(&written, set.as_ref())?.into_iter().map(read).collect()
     }
 
     /// The first cell, which is all of a recipe without a matrix.

@@ -186,7 +186,7 @@ fn processor(root: &Node) -> Parsed<(Arch, Option<&'static Cpu>)> {
 }
 
 fn cuda(table: &Node) -> Parsed<Cuda> {
-    let path = |key| optional(table, key, |node| Ok(node.location()?.path().to_owned()));
+    let path = |key| optional(table, key, tool_path);
     let card = |node: &Node| {
         let generation = Generation::of_card(node.word()?).map_err(|invalid| node.origin.invalid(invalid))?;
         Ok((node.word()?.to_owned(), generation.capability))
@@ -234,7 +234,7 @@ fn tool<Name: FromStr<Err = Invalid>>(node: &Node) -> Parsed<Tool<Name>> {
     Ok(match node.word()?.to_lowercase().as_str() {
         "system" => Tool::System,
         "hermetic" => Tool::Hermetic,
-        path if path.contains('/') => Tool::Path(node.location()?.path().to_owned()),
+        path if path.contains('/') => Tool::Path(tool_path(node)?),
         _ => Tool::Named(node.parsed().map_err(|mut error| {
             if !error.help.contains("system") {
                 error.help = "write a version, \"system\" for the one on your PATH, or a path".to_owned();
@@ -308,18 +308,32 @@ fn environment(name: &str, node: &Node) -> Parsed<String> {
             .origin
             .error("the compiler is not chosen through CC", "set `toolchain.compiler` instead"));
     }
+    // `configure` takes its answers from the environment, and copies this one too.
+    if name == "LD_LIBRARY_PATH" || Question::all().iter().any(|question| question.variable == name) {
+        return unescaped(node, "leave it out; a link can give a folder a plainer name");
+    }
     variable(node)
+}
+
+/// A value that `configure` writes between quotes.
+fn unescaped(node: &Node, help: &str) -> Parsed<String> {
+    let text = variable(node)?;
+    if text.contains(['"', '\\']) {
+        let message = "`configure` would write this quote or backslash into Bazel's rc file unescaped";
+        return Err(node.origin.error(message, help));
+    }
+    Ok(text)
+}
+
+/// Those of CUDA and of the tools are among `configure`'s answers.
+fn tool_path(node: &Node) -> Parsed<PathBuf> {
+    unescaped(node, "give the path of a link that has a plainer name")?;
+    Ok(node.location()?.path().to_owned())
 }
 
 /// Old `configure` scripts take only 0 and 1 for yes and no, and none quotes what it writes.
 fn answer(name: &str, node: &Node) -> Parsed<String> {
-    let text = variable(node)?;
-    if text.contains(['"', '\\']) {
-        return Err(node.origin.error(
-            "`configure` would write this quote or backslash into Bazel's rc file unescaped",
-            "pass such a value through `bazel.flags` or [env]",
-        ));
-    }
+    let text = unescaped(node, "pass such a value through `bazel.flags`")?;
     if !Question::is_yes_or_no(name) {
         return Ok(text);
     }
@@ -370,6 +384,7 @@ fn flags(node: &Node) -> Parsed<Vec<String>> {
         let group = flags.remove(at + 1);
         flags[at] = format!("--config={group}");
     }
+    secrets::notice_flags(&flags);
     match flags.first() {
         Some(first) if !first.starts_with('-') => Err(node.origin.error(
             format!("`{first}` is not a flag"),

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::Context;
 use crate::error::{Error, Result};
 use crate::process::signals;
@@ -20,13 +18,18 @@ pub fn publish(out: &Path, variant: &str, record: Option<MakeRecord>, context: &
     let _lock = Lock::acquire(&context.home.locks().join(digest::short(&out)), &())?;
     let wheel = place(out, variant, &name.to_string(), record.is_some());
     let put = || -> Result<()> {
-        let draft = copy_beside(&built, &wheel)?;
+        let draft = store::copy_as_draft(&built, &wheel)?;
         // The record goes first: a wheel without one would pass for a stranger's.
         match record {
             Some(make) => make(WheelFile::describe(name.to_string(), draft.path())?).write(&wheel)?,
             None => store::remove(&Record::path_for(&wheel))?,
         }
         draft.persist(&wheel)?;
+        // An earlier try may have had nowhere to put it, and `gc` spares a folder that keeps a wheel.
+        let kept = context.work.kept().join(name.to_string());
+        if kept.exists() && digest::of_file(&kept)? == digest::of_file(&built)? {
+            store::remove(&kept)?;
+        }
         Ok(store::remove(&built)?)
     };
     put().map_err(|error| set_aside(&built, None, "could not be collected", error, &context.work))?;
@@ -54,7 +57,7 @@ pub(super) fn set_aside(
     }
     let name = wheel.file_name().unwrap_or_default();
     let copy = |folder: &Path| -> Result<PathBuf> {
-        copy_beside(wheel, &folder.join(name))?.persist(folder.join(name))?;
+        store::copy_as_draft(wheel, &folder.join(name))?.persist(folder.join(name))?;
         store::remove(wheel)?;
         Ok(folder.join(name))
     };
@@ -72,13 +75,4 @@ pub(super) fn set_aside(
         message: format!("the wheel {what}, and is kept at {}: {error}", kept.display()),
         help: error.help().map(str::to_owned),
     }
-}
-
-/// The work folder may be on another file system.
-fn copy_beside(wheel: &Path, place: &Path) -> Result<NamedTempFile> {
-    store::sweep_drafts(&place.with_file_name(""));
-    let mut draft = store::draft(place)?;
-    std::io::copy(&mut fs_err::File::open(wheel)?, &mut draft)?;
-    draft.as_file().sync_all()?;
-    Ok(draft)
 }

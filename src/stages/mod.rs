@@ -46,7 +46,7 @@ impl<'a> Context<'a> {
         self.reporter.report(Event::Status(message.into()));
     }
 
-    fn find(&self, finding: Finding) {
+    pub(crate) fn find(&self, finding: Finding) {
         self.reporter.report(Event::Finding(finding));
     }
 

@@ -1,5 +1,5 @@
 use std::fs::TryLockError;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
@@ -46,17 +46,17 @@ impl Lock {
 
     /// Whether some tfbuild has `path` at this moment. It writes nothing.
     pub fn is_held(path: &Path) -> bool {
-        fs_err::File::open(path.with_added_extension("lock"))
-            .is_ok_and(|file| file.file().try_lock_shared().is_err())
+        fs_err::File::open(Self::path_for(path)).is_ok_and(|file| file.file().try_lock_shared().is_err())
+    }
+
+    /// The file that stands for `path`, and takes a `flock`.
+    pub fn path_for(path: &Path) -> PathBuf {
+        path.with_added_extension("lock")
     }
 
     /// It is open both ways, since NFS needs reading for a shared lock and writing for a sole one.
     pub(super) fn file(path: &Path) -> std::io::Result<fs_err::File> {
         fs_err::create_dir_all(path.with_file_name(""))?;
-        fs_err::OpenOptions::new()
-            .create(true)
-            .read(true)
-            .append(true)
-            .open(path.with_added_extension("lock"))
+        fs_err::OpenOptions::new().create(true).read(true).append(true).open(Self::path_for(path))
     }
 }

@@ -81,9 +81,16 @@ pub fn share(from: &Path, to: &Path) -> io::Result<()> {
     if to.exists() || fs_err::hard_link(from, to).is_ok() {
         return Ok(());
     }
+    Ok(copy_as_draft(from, to)?.persist(to).map(drop)?)
+}
+
+/// A copy of `from` that is safely on the disk, and ready to be renamed to `to`.
+pub fn copy_as_draft(from: &Path, to: &Path) -> io::Result<NamedTempFile> {
+    sweep_drafts(&to.with_file_name(""));
     let mut copy = draft(to)?;
     io::copy(&mut fs_err::File::open(from)?, &mut copy)?;
-    copy.persist(to).map(drop).map_err(|failure| failure.error)
+    copy.as_file().sync_all()?;
+    Ok(copy)
 }
 
 /// Removes a file, link or folder, if it is there.

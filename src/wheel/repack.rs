@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use regex::Captures;
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
-use zip::{ZipArchive, ZipWriter};
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::normalize::{normalize, rank};
 use super::{WheelName, requirement_name};
@@ -65,7 +65,8 @@ pub fn repack(wheel: &Path, name: &WheelName, finish: Finish, folder: &Path) -> 
     written.extend(finish.provenance.map(|json| (provenance_path, json)));
     written.push((record_path, rewrite_record(&record, moved, &written)?));
     for (place, bytes) in written {
-        to.start_file(place, SimpleFileOptions::default())?;
+        // Another release of the compressor could give other bytes.
+        to.start_file(place, SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
         to.write_all(&bytes)?;
     }
     to.finish()?.flush()?;

@@ -47,3 +47,28 @@ fn all_that_is_missing_is_listed_at_once_and_no_other_hash_is_taken() {
     assert_eq!(held, [true, true, true, false]);
     assert!(files.values().all(|bytes| memchr::memmem::find(bytes, b"s3cret").is_none()));
 }
+
+#[test]
+fn an_archive_that_only_bazel_finds_comes_from_the_home_once_its_address_is_dead() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let server = Server::of(scene.path("www"));
+    let url = format!("\"%s/constants.tar.gz\" % \"{}\".lower()", server.url.replace("http", "HTTP"));
+    let hash = archive(&scene, "constants");
+    downloading(&scene, &rule("constants", &hash, &url));
+    let home = scene.own_home("home");
+    scene.write(
+        &format!("home/downloads/content_addressable/sha256/{}/file", "0".repeat(64)),
+        "of another build",
+    );
+    let archives = || {
+        vendor(&scene, &[&home]).succeeds();
+        let files = contents(&scene)
+            .into_keys()
+            .filter(|file| file.starts_with("archives/") && file.ends_with("/file"));
+        files.collect::<Vec<_>>()
+    };
+    let wanted = [format!("archives/content_addressable/sha256/{hash}/file")];
+    assert_eq!(archives(), wanted);
+    scene.sh("rm www/constants.tar.gz");
+    assert_eq!(archives(), wanted);
+}

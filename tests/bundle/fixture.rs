@@ -6,7 +6,7 @@ use std::io::Read;
 use serde_json::{Value, json};
 use tfbuild::digest;
 
-use crate::support::{Run, Scene, TFBUILD};
+use crate::support::{Run, Scene};
 
 const LOCAL: &str = r#"local_repository(name = "constants", path = "third_party/constants")"#;
 const LOAD: &str = r#"load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")"#;
@@ -33,15 +33,6 @@ pub fn downloading(scene: &Scene, rules: &str) {
 
 pub fn vendor(scene: &Scene, more: &[&str]) -> Run {
     scene.tfbuild(&[&["vendor", "recipe.toml", "--out=tf.bundle", "--json"], more].concat())
-}
-
-/// Runs tfbuild with the scene's own home, in a network namespace that has only loopback.
-pub fn isolated(scene: &Scene, arguments: &[&str]) -> Run {
-    let flags = if rustix::process::getuid().is_root() { "-n" } else { "-rn" };
-    let script = "PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec \"$@\"";
-    let mut command = scene.command("unshare");
-    command.args([flags, "sh", "-c", script, "-", TFBUILD]).args(arguments);
-    Run::of(command.env("TFBUILD_HOME", scene.path("home")))
 }
 
 /// The files in the scene's bundle.

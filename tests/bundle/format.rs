@@ -2,7 +2,6 @@
 
 use tfbuild::values::Arch;
 
-use crate::fixture::isolated;
 use crate::support::{PROJECT, Run, Scene};
 
 const COMMIT: &str = "af8721aa2d14d6378560b3094c116de7f56564b0";
@@ -19,7 +18,7 @@ fn replaced(mut bytes: Vec<u8>, from: &str, to: &str) -> Vec<u8> {
 
 /// The sample is tiny because it names tools of its own, which `--force` excuses.
 fn open(scene: &Scene, bundle: &[u8]) -> Run {
-    isolated(scene.write("tf.bundle", bundle), &["--bundle=tf.bundle", "--until=source", "--force", "--json"])
+    scene.write("tf.bundle", bundle).isolated(&["--bundle=tf.bundle", "--until=source", "--force", "--json"])
 }
 
 fn unpacked(scene: &Scene) -> String {

@@ -9,3 +9,4 @@ mod foreign;
 mod format;
 mod offline;
 mod pins;
+mod recipes;

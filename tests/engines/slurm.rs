@@ -8,6 +8,8 @@ use crate::support::{Era, Run, Scene, TFBUILD};
 fn on_cluster(scene: &Scene, program: &str) -> Command {
     let mut command = scene.command(program);
     command.env("SLURM_CONF", scene.path("slurm/slurm.conf"));
+    // A user's own filter must not hide the jobs.
+    command.envs((program == TFBUILD).then_some(("SQUEUE_PARTITION", "another")));
     command
 }
 
@@ -50,6 +52,14 @@ fn cells_run_as_jobs_and_are_collected_or_cancelled() {
         .exits(1)
         .says("state FAILED")
         .says("/absent");
+
+    slurm(&[TFBUILD, "recipe.toml", "--slurm", "--slurm-arg=--clusters=x"]).exits(2).says("SLURM_CLUSTERS");
+    let edit =
+        format!("#!/bin/sh\necho '# edited' >> {:?}\nexec {TFBUILD} \"$@\"\n", scene.path("recipe.toml"));
+    scene.write_script("late", &edit);
+    slurm(&[TFBUILD, "recipe.toml", "--slurm", "--slurm-program=late"])
+        .exits(1)
+        .says("changed since it was submitted");
 
     scene.change(
         "tensorflow/tools/pip_package/BUILD",

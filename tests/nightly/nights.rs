@@ -120,3 +120,17 @@ fn a_pattern_stands_for_the_newest_tag_and_a_failing_hook_fails_the_run() {
     scene.tfbuild(&["nightly", "recipe.toml", "./recipe.toml"]).exits(2).says("would share one history");
     scene.tfbuild(&["nightly", "recipe.toml", "--keep=0"]).exits(2);
 }
+
+#[test]
+fn two_recipes_whose_wheels_have_one_name_get_an_index_each() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.write("rival.toml", "extends = \"recipe\"\ntest.gpu = \"skip\"\n");
+    let run = scene.tfbuild(&["nightly", "recipe.toml", "rival.toml", "--json"]).succeeds().json();
+    let [first, second] =
+        [0, 1].map(|cell| std::path::Path::new(run["builds"][cell]["wheel"].as_str().unwrap()));
+    assert_eq!(first.file_name(), second.file_name());
+    assert_eq!(
+        second.parent().unwrap().to_str().unwrap(),
+        format!("{}-rival", first.parent().unwrap().display())
+    );
+}

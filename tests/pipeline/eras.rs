@@ -130,7 +130,10 @@ fn the_plans_script_gives_a_working_wheel() {
         "--set=env.ODD=it's $(touch ran) `here`",
     ];
     scene.write("build.sh", scene.tfbuild(&arguments).succeeds().stdout);
-    let wheel = scene.sh("env -u TFBUILD_HOME -u TFBUILD_WORK_DIR bash build.sh");
+    let wheel = scene.sh("mkdir work; exec 8>work/recipe.lock; flock 8
+        env -u TFBUILD_HOME -u TFBUILD_WORK_DIR bash build.sh 2>said 8>&- &
+        until [ -s said ]; do sleep 0.1; done; [ ! -e work/recipe ]; flock -u 8; wait $!");
+    assert!(scene.read("said").starts_with("waiting for another build"));
     assert_eq!(wheel, scene.path("dist/tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl").to_str().unwrap());
     assert_eq!(scene.sh("find . -name ran"), "");
     assert_eq!(scene.processes(), [""; 0]);

@@ -83,3 +83,12 @@ fn the_flags_for_gettid_let_old_grpc_compile() {
     Run::of(scene.command("g++").arg("log.cc").args(flags)).succeeds();
     scene.sh("./a.out");
 }
+
+#[test]
+fn an_rc_file_that_is_a_link_is_not_written_through() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.sh("mv upstream/.bazelrc precious; cp precious before; ln -s \"$PWD/precious\" upstream/.bazelrc");
+    scene.commit();
+    scene.build(&["--until=fetch"]).succeeds();
+    assert_eq!(scene.read("precious"), scene.read("before"));
+}

@@ -157,3 +157,25 @@ fn a_work_folder_that_holds_the_users_files_is_refused() {
         .says("files that tfbuild did not make");
     assert_eq!(scene.read("work/recipe/tools/mine"), "text");
 }
+
+#[test]
+fn a_server_that_says_nothing_does_not_hold_off_a_signal() {
+    let (scene, server) = (Scene::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    scene.write(
+        "recipe.toml",
+        format!("tensorflow = {{ git = 'git://{}/x', ref = 'master' }}", server.local_addr().unwrap()),
+    );
+    let mut command = scene.command(TFBUILD);
+    command
+        .args(["recipe.toml", "--home=home", "--force", "--until=source"])
+        .stderr(std::process::Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let _connection = server.accept().unwrap();
+    for _ in 0..100 {
+        if child.try_wait().unwrap().is_none() {
+            scene.sh(&format!("sleep 0.2; kill -INT {}", child.id()));
+        }
+    }
+    child.kill().unwrap();
+    Run::from(child.wait_with_output().unwrap()).exits(130);
+}

@@ -63,6 +63,25 @@ fn later_layers_change_a_matrix_key_by_key() {
 }
 
 #[test]
+fn a_layer_above_the_matrix_outranks_it() {
+    let scene = scene(TWO_BY_TWO);
+    scene.write("n.toml", "extends = \"m\"\ntarget.python = \"3.11\"\n");
+    assert_eq!(names(&scene, "n", &[]), "n-3.11-gcc-9 n-3.11-gcc-11");
+    assert_eq!(names(&scene, "n", &["matrix.target.python=['3.9']"]), "n-3.9-gcc-9 n-3.9-gcc-11");
+    for (matrix, assignment) in [
+        ("cuda.gpus = ['RTX 3090', 'A100']", "cuda=false"),
+        ("cuda.gpus = ['RTX 3090', 'A100']", "cuda.capabilities=7.0"),
+        (
+            "tensorflow.version = [2.14, 2.15]\nexclude = [{ tensorflow.version = 2.14 }]",
+            "tensorflow.ref=master",
+        ),
+    ] {
+        assert_eq!(names(&self::scene(matrix), "m", &[assignment]), "m", "{assignment}");
+    }
+    assert_eq!(names(&self::scene("cuda = [false, {}]"), "m", &[]), "m-no-cuda m-cuda");
+}
+
+#[test]
 fn lists_and_tables_are_values_too_and_cells_never_share_a_wheel_s_place() {
     let scene = scene(
         "cuda = [false, { capabilities = [\"7.0\", \"8.6\"] }]\n\"bazel.flags\" = [[], [\"--copt=-O1\"], [\"--copt=-O2\"]]\n",

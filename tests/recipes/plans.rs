@@ -181,3 +181,29 @@ fn what_people_copy_from_build_scripts_means_what_it_did_there() {
     );
     assert!(plan("tf2.14-cpu", &["--set=target.cpu=native"])["steps"].to_string().contains("tool=processor"));
 }
+
+#[test]
+fn the_config_file_takes_single_values_and_is_never_quoted() {
+    let scene = Scene::new();
+    let script = |config: &str, offline: Option<&str>| {
+        let mut command = scene.write("config/tfbuild/config.toml", config).command(TFBUILD);
+        Run::of(
+            command
+                .args(["plan", "tf2.14-cpu", "--script"])
+                .envs(offline.map(|value| ("TFBUILD_OFFLINE", value))),
+        )
+    };
+    assert!(script("\u{feff}distdir = '/srv'\r\n", None).succeeds().stdout.contains("TFBUILD_DISTDIR=/srv"));
+    assert!(script("offline = true", None).succeeds().stdout.contains("TFBUILD_OFFLINE"));
+    assert!(!script("offline = true", Some("0")).succeeds().stdout.contains("TFBUILD_OFFLINE"));
+    script("\nremote-header = A=hunter2", None).exits(2).says("line 2").never_says("hunter2");
+    script("remote-headers = 'A=hunter2'", None).exits(2).says("mean `remote-header`").never_says("hunter2");
+    script("stock = '/srv'", None).exits(2).says("unknown setting");
+    script("jobs = 'many'", None).exits(2).says("`jobs`");
+}
+
+#[test]
+fn a_fork_is_not_told_to_take_another_release() {
+    let advice = Scene::new().tfbuild(&["check", "tf1.15-ampere", "--json"]).succeeds().stdout;
+    assert!(advice.contains("cuda-untested") && !advice.contains("tensorflow.version"), "{advice}");
+}

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tfbuild::nightly::history::History;
-use tfbuild::plan::{Stage, Step};
+use tfbuild::plan::{self, Placement, Stage, Step, Tool};
 use tfbuild::store::record::Record;
 
 use crate::support::{PROJECT, Scene};
@@ -12,7 +12,15 @@ use crate::support::{PROJECT, Scene};
 fn a_record_of_format_1_opens_whole() {
     let record = Record::read(&Path::new(PROJECT).join("tests/formats/record-1.json")).unwrap();
     assert_eq!(tfbuild::digest::of_json(&record.inputs), record.inputs_sha256, "no input is lost");
-    let steps: Vec<Step> = serde_json::from_value(record.inputs.steps).unwrap();
+    let steps: Vec<Step> = serde_json::from_value(record.inputs.steps.clone()).unwrap();
+    let python = plan::tools(&steps).find_map(|tool| match tool {
+        Tool::Python(python) => Some(plan::python_prefix(&Placement::symbolic().home, python)),
+        _ => None,
+    });
+    assert!(
+        record.inputs.steps.to_string().contains(python.unwrap().to_str().unwrap()),
+        "its Python is still installed where its steps look for it"
+    );
     assert_eq!((steps[0].stage, steps.last().unwrap().stage), (Stage::Source, Stage::Collect));
 }
 

@@ -163,8 +163,8 @@ fn a_wheel_that_cannot_be_tagged_or_collected_is_kept() {
     scene
         .build(&["--set=wheel.platform=manylinux2014"])
         .fails_in("package")
-        .says(&format!("dist/rejected/{name}"));
-    assert!(scene.path("dist/rejected").join(name).is_file());
+        .says(&format!("dist/rejected/recipe/{name}"));
+    assert!(scene.path("dist/rejected/recipe").join(name).is_file());
 
     let tagged = "tensorflow-2.14.1-cp311-cp311-manylinux_2_31_x86_64.whl";
     fs_err::create_dir_all(scene.path(&format!("dist/{tagged}.json"))).unwrap();
@@ -172,4 +172,7 @@ fn a_wheel_that_cannot_be_tagged_or_collected_is_kept() {
     let report =
         scene.tfbuild(&["inspect", "--json", &format!("work/recipe/kept/{tagged}")]).succeeds().json();
     assert_eq!(report["glibc"], "2.30");
+    scene.sh(&format!("rmdir dist/{tagged}.json"));
+    scene.build(&["--set=wheel.platform=manylinux"]).succeeds();
+    assert_eq!(scene.sh("ls work/recipe/kept"), "");
 }

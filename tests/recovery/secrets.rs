@@ -36,3 +36,54 @@ fn no_token_reaches_a_message_a_log_a_record_a_page_or_the_wheel() {
         ""
     );
 }
+
+#[test]
+fn a_plan_shows_no_secret_however_it_is_spelled() {
+    let scene = Scene::new();
+    scene.write(
+        "recipe.toml",
+        r#"extends = "tf2.14-cpu"
+env = { DB_PASSWORD = "hunter2", API_TOKEN = "hunter2'with a quote" }
+bazel.flags = [
+    "--remote_header x-api-key=hunter2-aaaa",
+    "--repo_env=GITHUB_TOKEN=hunter2-bbbb",
+    "--bes_header=Authorization=token hunter2-cccc",
+]"#,
+    );
+    for form in [&[][..], &["--json"]] {
+        let mut command = scene.command(TFBUILD);
+        command.env("CI_TOKEN", "hunter2-dddd").args([
+            "plan",
+            "recipe.toml",
+            "--set=env.PLAIN=x-hunter2-dddd",
+        ]);
+        let plan = Run::of(command.args(form)).succeeds().never_says("hunter2").stdout;
+        assert!(plan.contains("GITHUB_TOKEN=***") && !plan.contains("hunter2"), "{plan}");
+    }
+    let varied = scene.tfbuild(&[
+        "check",
+        "tf2.14-cpu",
+        "--set=matrix.env.API_TOKEN=['hunter2-eeee', 'hunter2-ffff']",
+    ]);
+    varied.exits(2).says("cannot vary the secret").never_says("hunter2");
+}
+
+#[test]
+fn a_record_has_only_what_its_own_build_was_given() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let check = scene.asserting("'/home/me/private' and 'https://host/a?key=hunter2'");
+    let build = |arguments: &[&str], cache_key: &str| {
+        Run::of(scene.command(TFBUILD).env("CACHE_KEY", cache_key).env("PASSED", "1").args(arguments))
+    };
+    let arguments = ["recipe.toml", "--json", "--pass-env=PASSED", check];
+    let built = build(&arguments, "tensorflow").succeeds();
+    build(&arguments, "").succeeds().has_status("unchanged");
+    let inside =
+        scene.tfbuild(&["inspect", "--json", built.file("wheel").to_str().unwrap()]).succeeds().stdout;
+    assert!(!inside.contains("/home/me"), "{inside}");
+
+    let again = build(&["rebuild", built.file("record").to_str().unwrap(), "--json"], "").succeeds();
+    let differing = again.says("the record has test.script with `***`").json()["inputs"].take();
+    let names: Vec<_> = differing.as_array().unwrap().iter().map(|input| &input["name"]).collect();
+    assert_eq!(names, ["files.sha256/test.script", "passed_env.PASSED"]);
+}

@@ -96,6 +96,15 @@ impl Scene {
         Run::of(self.command(TFBUILD).args(arguments))
     }
 
+    /// Runs tfbuild with the scene's own home, in a network namespace that has only loopback.
+    pub fn isolated(&self, arguments: &[&str]) -> Run {
+        let flags = if rustix::process::getuid().is_root() { "-n" } else { "-rn" };
+        let script = "PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec \"$@\"";
+        let mut command = self.command("unshare");
+        command.args([flags, "sh", "-c", script, "-", TFBUILD]).args(arguments);
+        Run::of(command.env("TFBUILD_HOME", self.path("home")))
+    }
+
     /// Builds `recipe.toml`, with `--json`.
     pub fn build(&self, arguments: &[&str]) -> Run {
         self.tfbuild(&[&["recipe.toml", "--json"], arguments].concat())

@@ -36,6 +36,13 @@ pub struct Resources {
 
 impl<'a> Cluster<'a> {
     pub fn ask(settings: &'a Settings) -> Result<Self> {
+        if settings.slurm_arg.iter().any(|option| regex!("^(-M|--clusters?(=|$))").is_match(option)) {
+            let help = "set SLURM_CLUSTERS instead, which all of Slurm's commands read";
+            return Err(Error::usage(
+                "--slurm-arg names a cluster where the jobs could not be followed",
+                help,
+            ));
+        }
         let listing = run("sinfo", ["--noheader", "--exact", "--format=%P %c %m %l"])?;
         let name = settings.slurm_partition.as_deref();
         let limits = limits(&listing, name).ok_or_else(|| {
@@ -128,7 +135,10 @@ fn run(program: &str, arguments: impl IntoIterator<Item = impl AsRef<std::ffi::O
             "run tfbuild on the cluster's login node",
         )
     })?;
-    process::capture(&Command::default().arg(path).args(arguments).inherit_all(), PATIENCE).map_err(|error| {
+    let mut command = Command::default().arg(path).args(arguments).inherit_all();
+    // These are a user's filters, which could hide our jobs.
+    command.inherit.retain(|name| !regex!("^(SQUEUE|SCANCEL|SINFO)_").is_match(name));
+    process::capture(&command, PATIENCE).map_err(|error| {
         error.while_doing(
             "Slurm cannot be used",
             "`sinfo` shows whether it is up; leave --slurm out to build here",

@@ -76,8 +76,9 @@ fn releases_near(build: &Build) -> Vec<&'static Release> {
     releases.into_iter().map(|(_, release)| release).collect()
 }
 
-/// The nearest release for which `fits` holds, as a further remedy.
+/// The nearest release for which `fits` holds, as a further remedy. A fork need not have it.
 fn or_release(build: &Build, fits: impl Fn(&Release) -> bool) -> String {
     let release = releases_near(build).into_iter().find(|release| fits(release));
+    let release = release.filter(|_| build.recipe.source.is_upstream());
     release.map(|release| format!(", or {}", set("tensorflow.version", release.minor()))).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
 //! Gives Bazel its options, and checks those that it ended up with.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -23,8 +23,11 @@ pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let lines = salted.chain(rc.lines.iter().chain(&rc.machine).cloned());
     store::write(&work.bazelrc(), lines.map(|line| line + "\n").collect::<String>())?;
     write_credentials(&Remote::of(context.settings)?.as_used_by(&rc.machine).secret_flags(&rc.bazel), work)?;
-    let mut own = fs_err::OpenOptions::new().create(true).append(true).open(work.tree().join(".bazelrc"))?;
-    writeln!(own, "\nimport {}", rc_word(&work.bazelrc().to_string_lossy()))?;
+    // It is written anew, since a tree's own may be a link to anywhere.
+    let own = work.tree().join(".bazelrc");
+    let import = format!("\nimport {}\n", rc_word(&work.bazelrc().to_string_lossy()));
+    let before = if own.exists() { fs_err::read(&own)? } else { Vec::new() };
+    store::write(&own, [before, import.into_bytes()].concat())?;
 
     // Bazel does not look at a tool again once it has examined it.
     let examined = work.output_base().join("tfbuild-tools");

@@ -9,10 +9,13 @@ use super::{Commit, tags};
 use crate::error::{Error, Result};
 use crate::process::signals;
 use crate::recipe::is_url;
-use crate::secrets::masked;
+use crate::secrets::{masked, masked_input};
 use crate::stages::Context;
 use crate::values::{closest, regex};
 use crate::{digest, store};
+
+/// How long a server may say nothing. Waiting with a limit also lets a signal through.
+const SILENCE_MS: i32 = 120_000;
 
 pub fn git(
     mirror: &Repository,
@@ -21,6 +24,11 @@ pub fn git(
     pin: Option<&str>,
     context: &Context,
 ) -> Result<Commit> {
+    // SAFETY: libgit2 reads these only as it connects, and the mirror's lock lets one thread do that.
+    unsafe {
+        git2::opts::set_server_connect_timeout_in_milliseconds(SILENCE_MS)?;
+        git2::opts::set_server_timeout_in_milliseconds(SILENCE_MS)?;
+    }
     let shown = masked(location);
     let fetch = || -> Result<_> {
         let tags =
@@ -55,7 +63,7 @@ pub fn git(
 
 /// Where the mirror keeps the references of a server.
 fn namespace(url: &str) -> String {
-    format!("refs/sources/{}", digest::short(&masked(url)))
+    format!("refs/sources/{}", digest::short(&masked_input(url)))
 }
 
 fn reference_names(repository: &Repository) -> Result<Vec<String>> {

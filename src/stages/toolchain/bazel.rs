@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conda::{self, Environment};
 use super::order::Order;
-use super::stock::{Destination, Stock};
+use super::stock::{Destination, Rack, Stock};
 use super::{Mode, keep, own, pins};
 use crate::digest;
 use crate::error::{Error, Result};
@@ -63,6 +63,15 @@ impl Origin {
         })
     }
 
+    fn stocked(wanted: &Bazel, rack: &Rack) -> Option<Self> {
+        let serves = |origin: &Self| match origin {
+            Self::Conda(version) => wanted.accepts.contains(version),
+            Self::Binary { file, .. } => official_binary(&wanted.version, Arch::HOST).as_ref() == Some(file),
+            Self::Source { .. } => rack.file(&source_file(&wanted.version)).exists(),
+        };
+        rack.answer(&request(wanted)).or_else(|| rack.answers().find(serves))
+    }
+
     /// `None` for a Bazel of the user's own.
     fn of(tool: &Tool) -> Option<Self> {
         let ToolPackage { file, sha256 } = pins::in_part(&tool.packages, "").into_iter().next()?;
@@ -99,7 +108,7 @@ fn obtain_binary(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option
     let prefix = prefix(wanted, &context.home);
     let tool = keep(&prefix, mode, context, || {
         let recorded = pins::tool("bazel", context).and_then(Origin::of);
-        let settled = recorded.or_else(|| Stock::of(context)?.bazel().answer(&request(wanted)));
+        let settled = recorded.or_else(|| Origin::stocked(wanted, &Stock::of(context)?.bazel()));
         match settled.map_or_else(|| Origin::choose(wanted, Arch::HOST, context), Ok)? {
             Origin::Conda(version) => on_conda_forge(version, &context.home).ensure(context),
             Origin::Binary { file, sha256 } => {

@@ -108,7 +108,13 @@ impl Environment {
 
     fn stocked(&self, context: &Context) -> Option<Vec<RepoDataRecord>> {
         let rack = Stock::of(context)?.conda();
-        let records: Vec<RepoDataRecord> = rack.answer(&self.specs)?;
+        let among_all = || {
+            let mut all: Vec<_> = rack.answers::<Vec<RepoDataRecord>>().flatten().collect();
+            all.sort_by_key(package);
+            all.dedup_by_key(|record| package(record));
+            channel::solve(all, &self.specs, &Destination::Here).ok()
+        };
+        let records: Vec<RepoDataRecord> = rack.answer(&self.specs).or_else(among_all)?;
         let located = |record: RepoDataRecord| {
             let url = Url::from_file_path(rack.file(&record.identifier.to_string())).ok()?;
             Some(RepoDataRecord { url, ..record })

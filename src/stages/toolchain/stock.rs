@@ -31,6 +31,11 @@ impl Stock {
         Rack(self.0.join("bazel"))
     }
 
+    /// What Bazel gets with pip, for a tree's `requirements_lock_*.txt`.
+    pub fn locked_wheels(&self) -> Rack {
+        Rack(self.0.join("locked-wheels"))
+    }
+
     pub fn debian(&self) -> Rack {
         Rack(self.0.join("debian"))
     }
@@ -51,6 +56,12 @@ impl Rack {
 
     pub fn answer<T: DeserializeOwned>(&self, request: &impl Serialize) -> Option<T> {
         serde_json::from_slice(&fs_err::read(self.list(request)).ok()?).ok()
+    }
+
+    /// The answers to every request. A later tfbuild may word its requests otherwise than the one that noted them.
+    pub fn answers<T: DeserializeOwned>(&self) -> impl Iterator<Item = T> {
+        let lists = walkdir::WalkDir::new(self.0.join("lists")).sort_by_file_name().into_iter().flatten();
+        lists.filter_map(|list| serde_json::from_slice(&fs_err::read(list.path()).ok()?).ok())
     }
 
     pub fn note(&self, request: &impl Serialize, answer: &impl Serialize) -> Result<()> {
