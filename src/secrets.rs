@@ -15,17 +15,20 @@ static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
 
 #[derive(PartialEq)]
 struct Secret {
+    /// What must stand before it, and is not hidden.
+    prefix: String,
     text: String,
-    /// Only the caller's environment has it. It may be no secret at all, such as `CACHE_KEY=tensorflow`.
-    is_ambient: bool,
+    /// It is hidden only in what is shown, since it may be no secret at all, as in `CACHE_KEY=tensorflow`.
+    is_doubtful: bool,
 }
 
 /// From now on, [`masked`] and [`masked_input`] hide `secret`.
 pub fn notice(secret: &str) {
-    add(Secret { text: secret.to_owned(), is_ambient: false });
+    add("", secret, false);
 }
 
-fn add(secret: Secret) {
+fn add(prefix: &str, text: &str, is_doubtful: bool) {
+    let secret = Secret { prefix: prefix.to_owned(), text: text.to_owned(), is_doubtful };
     let mut known = KNOWN.write().expect("no panic while it is held");
     if secret.text.len() >= SHORTEST && !known.contains(&secret) {
         known.push(secret);
@@ -37,7 +40,7 @@ fn add(secret: Secret) {
 pub fn notice_environment() {
     for (name, value) in std::env::vars_os() {
         for text in of_variable(&name.to_string_lossy(), &value.to_string_lossy()) {
-            add(Secret { text: text.to_owned(), is_ambient: true });
+            add("", text, true);
         }
     }
 }
@@ -45,7 +48,7 @@ pub fn notice_environment() {
 /// Notices those of the environment's secrets that a shell has put into `argument`.
 pub fn notice_within(argument: &str) {
     let mut known = KNOWN.write().expect("no panic while it is held");
-    known.iter_mut().for_each(|secret| secret.is_ambient &= !argument.contains(&secret.text));
+    known.iter_mut().for_each(|secret| secret.is_doubtful &= !argument.contains(&secret.text));
 }
 
 /// Notices the headers and the secret variables among Bazel's flags.
@@ -54,12 +57,10 @@ pub fn notice_flags(flags: &[String]) {
     let has_value = |flag: &&String| flag.contains('=');
     let apart = joined.zip(flags).filter(|(_, first)| !has_value(first)).map(|(flag, _)| flag);
     for flag in flags.iter().filter(has_value).cloned().chain(apart) {
-        match flag.splitn(3, '=').collect::<Vec<_>>()[..] {
-            [option, _, value] if option.ends_with("_header") => {
-                value.split(' ').chain([value]).for_each(notice);
-            }
-            [_, name, value] => notice_variable(name, value),
-            _ => {}
+        let [option, name, value] = flag.splitn(3, '=').collect::<Vec<_>>()[..] else { continue };
+        if option.ends_with("_header") || (is_secret_name(name) && !value.starts_with('/')) {
+            add(&format!("{name}="), value, false);
+            value.split(' ').for_each(|word| add("", word, true));
         }
     }
 }
@@ -95,14 +96,15 @@ pub fn masked(text: &str) -> String {
 
 /// The same for what a build is made from, which must not depend on whose environment it is read in.
 pub fn masked_input(text: &str) -> String {
-    without(text, |secret| !secret.is_ambient)
+    without(text, |secret| !secret.is_doubtful)
 }
 
 fn without(text: &str, counts: fn(&Secret) -> bool) -> String {
     let mut text = text.to_owned();
     for secret in KNOWN.read().expect("no panic while it is held").iter() {
         if counts(secret) && text.contains(&secret.text) {
-            text = text.replace(&secret.text, MASK);
+            let prefix = &secret.prefix;
+            text = text.replace(&format!("{prefix}{}", secret.text), &format!("{prefix}{MASK}"));
         }
     }
     // Most text has neither, and logs are long.

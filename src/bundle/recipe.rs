@@ -92,16 +92,20 @@ fn extending(text: String, parent: Option<&Location>, top: &str) -> String {
     regex!(r#"(?m)^\x{feff}?\s*["']?extends["']?\s*=.*$"#).replace(&text, line.as_str()).into_owned()
 }
 
-/// A variable is secret by its name, however short its value is.
+/// `text` is a recipe or a `--set`. A variable is secret by its name, however short its value is.
 fn without_secrets(text: &str, cells: &[Recipe]) -> String {
     let variables = || cells.iter().flat_map(|cell| cell.env.iter().chain(&cell.configure));
-    let assignment = regex!(r#"(\w+)(["']?\s*=\s*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[^\s{\[][^\s,}]*)"#);
-    masked_input(&assignment.replace_all(text, |found: &Captures| {
-        match variables().any(|(name, value)| *name == found[1] && is_secret_variable(name, value)) {
-            true => format!("{}{}\"{MASK}\"", &found[1], &found[2]),
-            false => found[0].to_owned(),
-        }
-    }))
+    let hide = |found: &Captures| match variables()
+        .any(|(name, value)| *name == found[2] && is_secret_variable(name, value))
+    {
+        true => format!("{}\"{MASK}\"", &found[1]),
+        false => found[0].to_owned(),
+    };
+    let plain_assignment = regex!(r"^((?:env|configure)\.(\w+)=).*$");
+    let in_toml = regex!(
+        r#"((\w+)["']?\s*=\s*)(?:"{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\w+)"#
+    );
+    masked_input(&in_toml.replace_all(&plain_assignment.replace(text, hide), hide))
 }
 
 fn asked_file(bundle: &Path) -> PathBuf {

@@ -72,6 +72,9 @@ fn link(waiting: &Path, cell: &str, out: &Path, last: Option<&Path>, rivals: &[&
     record.run.wheel.name = name.to_string();
     record.write(&wheel)?;
     // The waiting wheel stays until the history has this one, so that a run that is killed loses nothing.
+    if !record.run.wheel.is_at(&wheel) {
+        store::remove(&wheel)?;
+    }
     store::share(waiting, &wheel)?;
     Ok(wheel)
 }

@@ -18,7 +18,7 @@ use crate::stages::{Context, source, toolchain};
 use crate::store::record::{Contents, FORMAT_VERSION, Inputs, Tool};
 use crate::values::regex;
 
-/// Starts the role of a file's hash, which is kept where the file itself holds a secret, or may.
+/// Starts the role of a hash, which is kept where a file or the flags hold a secret, or may.
 pub const HASH_OF: &str = "sha256/";
 const BAZELRC: &str = "sha256/bazelrc";
 
@@ -58,6 +58,13 @@ pub fn gather(
         tools,
         steps,
     };
+    // A login to a server changes no wheel, but any other secret may.
+    let is_hidden =
+        |flag: &&String| masked_input(flag) != **flag && !regex!("^--(remote|bes)_").is_match(flag);
+    let hidden: Vec<_> = recipe.bazel.flags.iter().filter(is_hidden).collect();
+    if !hidden.is_empty() {
+        inputs.files.insert(format!("{HASH_OF}bazel.flags"), Contents::Text(digest::of_json(&hidden)));
+    }
     add_settings(&mut inputs, context.settings)?;
     Ok(Some(inputs))
 }

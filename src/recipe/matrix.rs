@@ -39,6 +39,8 @@ struct Axis {
     values: Vec<Node>,
     /// Its one value is that of a layer above the matrix.
     is_held: bool,
+    /// What such layers add to each of its values that is a table.
+    additions: Vec<Node>,
 }
 
 /// For each of some keys, the values that it matches.
@@ -92,8 +94,11 @@ pub(super) fn expand(files: &[Node], set: Option<&Node>) -> Parsed<Vec<(Cell, No
         .map(|node| exclusion(node, &axes))
         .collect::<Parsed<Vec<_>>>()?;
     for axis in &mut axes {
-        if let Some(value) = above(axis).rev().find_map(|layer| layer.at(&axis.key)) {
-            (axis.values, axis.is_held) = (vec![value.clone()], true);
+        for value in above(axis).filter_map(|layer| layer.at(&axis.key)) {
+            match value.table() {
+                Ok(_) if !axis.is_held => axis.additions.push(axis.layer(value)),
+                _ => (axis.values, axis.is_held) = (vec![value.clone()], true),
+            }
         }
     }
     let count = axes.iter().map(|axis| axis.values.len()).fold(1, usize::saturating_mul);
@@ -121,9 +126,16 @@ pub(super) fn expand(files: &[Node], set: Option<&Node>) -> Parsed<Vec<(Cell, No
             let twice = format!("two cells are both `{}`", cell.labels.join("-"));
             return Err(matrix.origin.error(twice, "give each value once"));
         }
-        let varying = chosen.iter().filter(|(axis, _)| !axis.is_held);
-        let own = layers::side_by_side(varying.map(|(axis, value)| axis.layer(value)));
-        cells.push((cell, layers::stacked([&base].into_iter().chain(&own).chain(set)).expect("the base")));
+        let varying = || chosen.iter().filter(|(axis, _)| !axis.is_held);
+        let own = layers::side_by_side(varying().map(|(axis, value)| axis.layer(value)));
+        let additions = varying().flat_map(|(axis, _)| &axis.additions);
+        // A cell without a table stays so, whatever is added to that table.
+        let off: Vec<_> = varying()
+            .filter(|(_, value)| value.is_removed())
+            .map(|(axis, value)| axis.layer(value))
+            .collect();
+        let all = [&base].into_iter().chain(&own).chain(additions).chain(set).chain(&off);
+        cells.push((cell, layers::stacked(all).expect("the base")));
     }
     if cells.is_empty() {
         return Err(matrix.origin.error("every cell of this matrix is excluded", "shorten `matrix.exclude`"));
@@ -143,14 +155,33 @@ impl Axis {
             return Err(entry.node.origin.error("expected a list of values", help));
         }
         values.iter().try_for_each(|value| keys::check(&layers::nested(key, &entry.key, value)))?;
-        if let Some(("env" | "configure", name)) = key.split_once('.')
-            && values.iter().any(|value| secrets::is_secret_variable(name, &text(value)))
-        {
-            values.iter().for_each(|value| secrets::notice(&text(value)));
-            let message = format!("a matrix cannot vary the secret {name}, since its values name the cells");
-            return Err(entry.key.error(message, "give it with --set, once for each run"));
+        let axis = Self {
+            key: key.to_owned(),
+            written: entry.key.clone(),
+            values,
+            is_held: false,
+            additions: Vec::new(),
+        };
+        axis.keep_secrets_out_of_names().map(|()| axis)
+    }
+
+    fn keep_secrets_out_of_names(&self) -> Parsed<()> {
+        let mut secret = None;
+        for layer in self.values.iter().map(|value| self.layer(value)) {
+            let flags = layer.at("bazel.flags").map_or(&[][..], Node::items).iter().map(text);
+            secrets::notice_flags(&flags.flat_map(|line| shlex::split(&line)).flatten().collect::<Vec<_>>());
+            let tables = ["env", "configure"].iter().filter_map(|table| layer.get(table)?.table().ok());
+            for (name, entry) in tables.flatten() {
+                if secrets::is_secret_variable(name, &text(&entry.node)) {
+                    secrets::notice(&text(&entry.node));
+                    secret = Some(name.clone());
+                }
+            }
         }
-        Ok(Self { key: key.to_owned(), written: entry.key.clone(), values, is_held: false })
+        secret.map_or(Ok(()), |name| {
+            let message = format!("a matrix cannot vary the secret {name}, since its values name the cells");
+            Err(self.written.error(message, "give it with --set, once for each run"))
+        })
     }
 
     fn layer(&self, value: &Node) -> Node {

@@ -134,3 +134,13 @@ fn two_recipes_whose_wheels_have_one_name_get_an_index_each() {
         format!("{}-rival", first.parent().unwrap().display())
     );
 }
+
+#[test]
+fn a_published_wheel_that_is_damaged_is_put_back() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let wheel = night(&scene, 1).succeeds().file("wheel");
+    let whole = fs_err::read(&wheel).unwrap();
+    fs_err::write(&wheel, &whole[..100]).unwrap();
+    assert_eq!(night(&scene, 1).succeeds().has_status("built").file("wheel"), wheel);
+    assert!(fs_err::read(&wheel).unwrap() == whole);
+}

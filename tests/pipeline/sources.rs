@@ -170,7 +170,11 @@ fn a_server_that_says_nothing_does_not_hold_off_a_signal() {
         .args(["recipe.toml", "--home=home", "--force", "--until=source"])
         .stderr(std::process::Stdio::piped());
     let mut child = command.spawn().unwrap();
-    let _connection = server.accept().unwrap();
+    server.set_nonblocking(true).unwrap();
+    let _connection = std::iter::repeat_with(|| server.accept().ok()).find(|connection| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        connection.is_some() || child.try_wait().unwrap().is_some()
+    });
     for _ in 0..100 {
         if child.try_wait().unwrap().is_none() {
             scene.sh(&format!("sleep 0.2; kill -INT {}", child.id()));

@@ -82,6 +82,19 @@ fn a_layer_above_the_matrix_outranks_it() {
 }
 
 #[test]
+fn a_layer_above_the_matrix_adds_to_each_table_in_it() {
+    let scene = scene("cuda = [false, { gpus = 'A100', version = '11.2' }]");
+    scene.write("n.toml", "extends = 'm'\ncuda.version = '11.8'");
+    for (recipe, set) in [("n", vec![]), ("m", vec!["cuda.version=11.8".to_owned()])] {
+        let cells = Recipe::load_cells(recipe, &set, &scene.path("")).unwrap();
+        let cuda = |cell: &Recipe| {
+            cell.cuda.clone().map(|cuda| (cuda.version.unwrap().to_string(), cuda.gpus.len()))
+        };
+        assert_eq!(cells.iter().map(cuda).collect::<Vec<_>>(), [None, Some(("11.8".to_owned(), 1))]);
+    }
+}
+
+#[test]
 fn lists_and_tables_are_values_too_and_cells_never_share_a_wheel_s_place() {
     let scene = scene(
         "cuda = [false, { capabilities = [\"7.0\", \"8.6\"] }]\n\"bazel.flags\" = [[], [\"--copt=-O1\"], [\"--copt=-O2\"]]\n",

@@ -60,12 +60,13 @@ bazel.flags = [
         let plan = Run::of(command.args(form)).succeeds().never_says("hunter2").stdout;
         assert!(plan.contains("GITHUB_TOKEN=***") && !plan.contains("hunter2"), "{plan}");
     }
-    let varied = scene.tfbuild(&[
-        "check",
-        "tf2.14-cpu",
-        "--set=matrix.env.API_TOKEN=['hunter2-eeee', 'hunter2-ffff']",
-    ]);
-    varied.exits(2).says("cannot vary the secret").never_says("hunter2");
+    for varied in ["env.API_TOKEN=['hunter2-e', 'hunter2-f']", "env=[{ API_TOKEN = 'hunter2-g' }, {}]"] {
+        let run = scene.tfbuild(&["check", "tf2.14-cpu", &format!("--set=matrix.{varied}")]);
+        run.exits(2).says("cannot vary the secret").never_says("hunter2");
+    }
+    let in_flags = "--set=matrix.bazel.flags=[['--repo_env=API_TOKEN=hunter2-h'], []]";
+    let run = scene.tfbuild(&["check", "tf2.14-cpu", in_flags]).succeeds().never_says("hunter2");
+    assert!(!run.stdout.contains("hunter2"), "{}", run.stdout);
 }
 
 #[test]
@@ -75,6 +76,8 @@ fn a_record_has_only_what_its_own_build_was_given() {
     let build = |arguments: &[&str], cache_key: &str| {
         Run::of(scene.command(TFBUILD).env("CACHE_KEY", cache_key).env("PASSED", "1").args(arguments))
     };
+    scene.append("recipe.toml", "[bazel]\nflags = ['--define=build_key=tensorflow']\n");
+    scene.replace("recipe.toml", "bazel.downloads = false", "").append("recipe.toml", "downloads = false\n");
     let arguments = ["recipe.toml", "--json", "--pass-env=PASSED", check];
     let built = build(&arguments, "tensorflow").succeeds();
     build(&arguments, "").succeeds().has_status("unchanged");
@@ -85,5 +88,7 @@ fn a_record_has_only_what_its_own_build_was_given() {
     let again = build(&["rebuild", built.file("record").to_str().unwrap(), "--json"], "").succeeds();
     let differing = again.says("the record has test.script with `***`").json()["inputs"].take();
     let names: Vec<_> = differing.as_array().unwrap().iter().map(|input| &input["name"]).collect();
-    assert_eq!(names, ["files.sha256/test.script", "passed_env.PASSED"]);
+    assert_eq!(names, ["files.sha256/bazel.flags", "files.sha256/test.script", "passed_env.PASSED"]);
+    scene.replace("recipe.toml", "build_key=tensorflow", "build_key=something");
+    build(&arguments, "").succeeds().has_status("built");
 }
