@@ -38,7 +38,9 @@ fn with_patch() -> (Scene, String) {
 
 /// Sends `signal` once `stage` has lasted `delay`. Returns whether the build was still running.
 fn cut_short(scene: &Scene, home: &str, stage: &str, delay: Duration, signal: &str) -> bool {
-    let mut command = scene.command(TFBUILD);
+    // The tests may run under `nohup`, which tfbuild would honour.
+    let mut command = scene.command("env");
+    command.args(["--default-signal=HUP", TFBUILD]);
     let mut child =
         command.args(["recipe.toml", home]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
