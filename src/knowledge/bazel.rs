@@ -14,6 +14,7 @@ pub enum Feature {
     DiskCache,
     RepositoryCache,
     Distdir,
+    RepositoryLog,
     NoDownloads,
     RepoEnv,
     HostActionEnv,

@@ -152,6 +152,8 @@ impl WorkDir {
         /// Wheels that could go nowhere else.
         kept = "kept";
         build_events = "tmp/build-events.json";
+        /// What Bazel could not download, for its next try.
+        lost_archives = "tmp/lost-archives";
         /// The wheel as TensorFlow's packaging leaves it.
         raw_wheel = "raw-wheel";
         wheel = "wheel";

@@ -49,6 +49,38 @@ fn all_that_is_missing_is_listed_at_once_and_no_other_hash_is_taken() {
 }
 
 #[test]
+fn archives_that_only_bazel_finds_come_from_a_mirror_or_are_listed_at_once() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let server = Server::of(scene.path("www"));
+    let names = ["constants", "changed", "lost"];
+    let hashes = names.map(|name| archive(&scene, name));
+    let computed =
+        |name| format!("\"%s/{name}.tar.gz\" % \"{}\".lower()", server.url.replace("http", "HTTP"));
+    let rules = names.iter().zip(&hashes).map(|(name, hash)| rule(name, hash, &computed(name)));
+    downloading(&scene, &rules.collect::<String>());
+    let all = r#"deps = ["@constants", "@changed//:constants", "@lost//:constants"]"#;
+    scene.change("tensorflow/BUILD", r#"deps = ["@constants"]"#, all);
+    let on_mirror = format!("www/mirror/{}", server.url.trim_start_matches("http://"));
+    scene.sh(&format!(
+        "mkdir -p {on_mirror} saved; mv www/constants.tar.gz {on_mirror}; mv www/*.gz saved
+        echo other > {on_mirror}/changed.tar.gz"
+    ));
+    let mirror = format!("--mirror={}/mirror", server.url);
+
+    let refused = vendor(&scene, &[&mirror]).exits(1).says("a copy has the wrong checksum");
+    let missing = &refused.json()["missing"];
+    assert_eq!(each(missing, "file"), ["changed.tar.gz", "lost.tar.gz", "what else Bazel downloads"]);
+    assert_eq!(each(missing, "sha256")[..2], hashes[1..]);
+
+    scene.sh(&format!("cp saved/* {on_mirror}"));
+    vendor(&scene, &[&mirror]).succeeds();
+    let files = contents(&scene);
+    for hash in hashes {
+        assert!(files.contains_key(&format!("archives/content_addressable/sha256/{hash}/file")));
+    }
+}
+
+#[test]
 fn an_archive_that_only_bazel_finds_comes_from_the_home_once_its_address_is_dead() {
     let scene = Scene::with_miniature(Era::V2_14);
     let server = Server::of(scene.path("www"));

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use tfbuild::knowledge::bazel::Feature;
 use tfbuild::knowledge::releases::Release;
 use tfbuild::patch::Patch;
 use tfbuild::pipeline::Builder;
@@ -139,7 +140,7 @@ fn the_plans_script_gives_a_working_wheel() {
     assert_eq!(scene.processes(), [""; 0]);
 }
 
-/// Every flag of every plan that uses this Bazel, and of every fix.
+/// Every flag of every plan that uses this Bazel, of every fix, and of a further try.
 fn planned_flags(bazel: &str) -> BTreeSet<String> {
     let mut flags: BTreeSet<_> =
         Patch::known_fixes().iter().flat_map(|fix| fix.contents.bazel_flags.clone()).collect();
@@ -172,6 +173,7 @@ fn planned_flags(bazel: &str) -> BTreeSet<String> {
             }
         }
     }
+    flags.extend(Feature::RepositoryLog.flag(&bazel.parse().unwrap(), "log"));
     // Groups are the tree's to define, and the repositories that are replaced do not exist here.
     flags.retain(|flag| {
         flag.starts_with("--") && !flag.starts_with("--config") && !flag.contains("override_repository")

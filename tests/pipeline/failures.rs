@@ -130,7 +130,11 @@ fn download_faults_show_before_compiling() {
     let (scene, hash) = with_download(Era::V2_14, |_| format!("{}/constants.tar.gz", server.url));
     scene.build(&[]).fails_in("fetch").says(&format!("@constants needs constants.tar.gz (sha256 {hash})"));
     assert_eq!(server.requests(), [""; 0]);
-    scene.build(&ONLINE).fails_in("fetch").says("cause [download-dead-url]");
+    scene
+        .build(&ONLINE)
+        .fails_in("fetch")
+        .says("cause [download-dead-url]")
+        .says(&format!("constants.tar.gz for @constants (sha256 {hash})"));
     files.write("constants.tar.gz", "a proxy's error page");
     scene.build(&ONLINE).fails_in("fetch").says("cause [download-checksum-mismatch]");
     scene.build(&["--until=fetch", "--distdir=www"]).succeeds();
@@ -157,6 +161,20 @@ fn an_old_release_gets_an_archive_with_a_dead_address_from_a_mirror() {
     files.write(&on_mirror, fs_err::read(scene.path("www/constants.tar.gz")).unwrap());
     scene.build(&[ONLINE[0], ONLINE[1], &format!("--mirror={0}/empty,{0}/mirror", server.url)]).succeeds();
     assert_eq!(server.requests().last(), Some(&format!("/{on_mirror}")), "Bazel took it from the cache");
+}
+
+#[test]
+fn a_later_release_gets_it_from_a_mirror_once_bazel_has_failed() {
+    for bazel in ["--set=toolchain.bazel=4.2.2", "--set=toolchain.bazel=6.5.0"] {
+        let files = Scene::new();
+        let server = Server::of(files.path(""));
+        let (scene, _) = with_download(Era::V2_14, |_| format!("{}/constants.tar.gz", server.url));
+        let on_mirror = format!("mirror/{}/constants.tar.gz", server.url.trim_start_matches("http://"));
+        files.write(&on_mirror, fs_err::read(scene.path("www/constants.tar.gz")).unwrap());
+        let mirror = format!("--mirror={}/mirror", server.url);
+        scene.build(&[ONLINE[0], ONLINE[1], bazel, "--force", &mirror]).succeeds();
+        assert_eq!(server.requests().last(), Some(&format!("/{on_mirror}")));
+    }
 }
 
 #[test]

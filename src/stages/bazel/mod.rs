@@ -1,5 +1,6 @@
 //! Runs Bazel, goes on after the failures that pass, and leaves no server behind.
 
+mod lost;
 mod options;
 mod progress;
 mod salt;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
+pub use lost::left_missing;
 pub use options::{check_options, write_rc};
 
 use super::Context;
@@ -18,6 +20,7 @@ use crate::probe::archives;
 use crate::process::{self, Command, signals};
 use crate::store::WorkDir;
 use crate::store::record::Actions;
+use lost::{LostArchives, Search};
 use progress::Progress;
 
 /// The pause before each further try of a download that broke off.
@@ -27,8 +30,9 @@ const PAUSES: [Duration; 3] = [Duration::from_secs(3), Duration::from_secs(15), 
 pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Actions> {
     let mut progress = Progress::new(command, context.reporter);
     let (mut attempt, mut pauses) = (command.clone(), PAUSES.into_iter());
+    let mut lost = LostArchives::new(context)?;
     loop {
-        let status = process::run(&attempt, context.log, &mut progress)?;
+        let status = process::run(&attempt.clone().args(lost.flags()), context.log, &mut progress)?;
         if status.success() {
             return Ok(progress.actions);
         }
@@ -43,7 +47,9 @@ pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Action
         }
         let diagnosis = explain(context.log.latest_output()?)?.diagnoses.into_iter().next();
         let (code, retry) = diagnosis.map(|found| (found.code, found.retry)).unwrap_or_default();
+        let search = lost.search(&std::mem::take(&mut progress.failed_downloads), command)?;
         match (retry, pauses.as_slice().first()) {
+            _ if search == Search::Found => {}
             (Some(Retry::FewerJobs), _) if jobs > 1 => {
                 jobs /= 2;
                 let finding = Finding::warning(&code, format!("memory ran out; going on with --jobs={jobs}"));
@@ -58,7 +64,8 @@ pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Action
                 ));
                 signals::pause(pause)?;
             }
-            _ => return Err(process::failure(&attempt, status, context.log)),
+            _ if search == Search::Started => {}
+            _ => return Err(lost.report(process::failure(&attempt, status, context.log))?),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Follows Bazel's output. Its live count exists only as text: no build event has the total.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
@@ -15,12 +16,28 @@ const LONGEST_LINE: usize = 2000;
 /// The largest of TensorFlow's files take minutes each.
 const LONG_SILENCE: Duration = Duration::from_secs(300);
 
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FailedDownload {
+    pub repository: String,
+    /// At least one.
+    pub urls: Vec<String>,
+}
+
+impl FailedDownload {
+    /// The name under which Bazel looks for it in a `--distdir`.
+    pub fn file_name(&self) -> &str {
+        let path = self.urls[0].split(['?', '#']).next().unwrap_or_default();
+        path.rsplit('/').find(|part| !part.trim_matches('.').is_empty()).unwrap_or_default()
+    }
+}
+
 pub struct Progress<'a> {
     reporter: &'a dyn Reporter,
     line: Vec<u8>,
     pub actions: Actions,
     /// The first repository that could not be downloaded because downloads are off.
     pub missing: Option<String>,
+    pub failed_downloads: BTreeSet<FailedDownload>,
     /// Why Bazel gave up on a remote cache or executor.
     pub remote_failure: Option<String>,
     warned_of_cache: bool,
@@ -39,6 +56,7 @@ impl<'a> Progress<'a> {
             line: Vec::new(),
             actions: Actions::default(),
             missing: None,
+            failed_downloads: BTreeSet::new(),
             remote_failure: None,
             warned_of_cache: false,
             done: 0,
@@ -70,6 +88,11 @@ impl<'a> Progress<'a> {
             regex!(r"Failed to download repository @*([\w.+~-]+): download is disabled").captures(line)
         {
             self.missing.get_or_insert_with(|| refusal[1].to_owned());
+        } else if let Some(failure) =
+            regex!(r"Error downloading \[(\S+(?:, \S+)*)\] to .*?/external/([^/]+)/").captures(line)
+        {
+            let urls = failure[1].split(", ").map(str::to_owned).collect();
+            self.failed_downloads.insert(FailedDownload { repository: failure[2].to_owned(), urls });
         } else if regex!(
             r"^ERROR: .*(Failed to query remote execution|Remote Execution Failure|UNAVAILABLE:)"
         )
