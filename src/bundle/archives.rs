@@ -15,7 +15,7 @@ use crate::plan::{Stage, rc_word};
 use crate::resolve::Build;
 use crate::settings::Settings;
 use crate::stages::toolchain::{Destination, Order};
-use crate::stages::{Context, left_missing, prefetch};
+use crate::stages::{Context, Shortfall, prefetch};
 use crate::store::{self, Home, Missing, WorkDir, cache_entry};
 use crate::values::Arch;
 
@@ -90,17 +90,18 @@ pub fn fetched_by_bazel(build: &Build, force: bool, order: &Order, context: &Con
             .filter(|finding| finding.is_error())
             .map(|finding| finding.message.as_str());
         let work = WorkDir::new(outcome.work_dir.clone());
-        let lost = left_missing(&work)?;
         let message = match outcome.error {
             None => return take_locked_wheels(&work, order),
-            Some(_) if !lost.is_empty() => {
-                lost.into_iter().for_each(|archive| order.lacks(archive));
-                "Bazel could not go on without the others in this list".to_owned()
-            }
             Some(_) if outcome.status == pipeline::Status::Refused => {
                 format!("this machine cannot build it: {}", faults.collect::<Vec<_>>().join("; "))
             }
-            Some(failure) => failure.message,
+            Some(failure) => match Shortfall::read(&work)? {
+                Some(shortfall) => {
+                    shortfall.missing.into_iter().for_each(|archive| order.lacks(archive));
+                    shortfall.failure
+                }
+                None => failure.message,
+            },
         };
         Err(Error::Failed { message, help: None })
     };

@@ -1,12 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
-use tfbuild::bundle::{self, Bundle, Options, Outcome};
+use tfbuild::bundle::{self, Bundle, Options};
 use tfbuild::error::{Error, Result};
 use tfbuild::process::signals;
 use tfbuild::recipe::Recipe;
 use tfbuild::settings::Settings;
 use tfbuild::stages::source::Sources;
+use tfbuild::store::Missing;
 use tfbuild::values::Version;
 
 use super::args::{Choice, RecipeArgs};
@@ -54,7 +55,7 @@ pub fn run(arguments: Args) -> Result<u8> {
     }
     let Some(path) = &outcome.bundle else {
         return Err(Error::failed(
-            format!("no bundle was written, since these cannot be had:{}", missing(&outcome)),
+            format!("no bundle was written, since these cannot be had:{}", Missing::list(&outcome.missing)),
             format!(
                 "put the files in a folder and pass --distdir, or name a mirror with --mirror. A tree also pins archives for other platforms; --allow-missing writes the bundle without them. Every address that was tried is in {}",
                 outcome.log.display()
@@ -62,7 +63,7 @@ pub fn run(arguments: Args) -> Result<u8> {
         ));
     };
     if !outcome.missing.is_empty() {
-        output::status(&format!("left out:{}", missing(&outcome)));
+        output::status(&format!("left out:{}", Missing::list(&outcome.missing)));
     }
     output::status(&format!(
         "{}: {}, to build on {}",
@@ -90,16 +91,4 @@ pub fn open(
     }
     cells.iter_mut().try_for_each(|cell| bundle.supply(cell, sources))?;
     Ok((cells, bundle.settings(settings)))
-}
-
-/// A file with a hash speaks for itself.
-fn missing(outcome: &Outcome) -> String {
-    let lines = outcome.missing.iter().map(|each| match each.sha256 {
-        Some(_) if each.reason.contains("wrong checksum") => {
-            format!("\n    {each}: a copy has the wrong checksum")
-        }
-        Some(_) => format!("\n    {each}"),
-        None => format!("\n    {each}: {}", each.reason.trim_end().replace('\n', "\n        ")),
-    });
-    lines.collect()
 }

@@ -38,6 +38,18 @@ impl Missing {
         Self { file, sha256, needed_by: needed_by.to_owned(), reason: String::new() }
     }
 
+    /// One indented item for each. A file with a hash speaks for itself.
+    pub fn list(all: &[Self]) -> String {
+        let lines = all.iter().map(|each| match each.sha256 {
+            Some(_) if each.reason.contains("wrong checksum") => {
+                format!("\n    {each}: a copy has the wrong checksum")
+            }
+            Some(_) => format!("\n    {each}"),
+            None => format!("\n    {each}: {}", each.reason.trim_end().replace('\n', "\n        ")),
+        });
+        lines.collect()
+    }
+
     /// Hands back an error that is no failure to get it, such as a signal.
     pub fn because(self, error: Error) -> Result<Self> {
         signals::check()?;

@@ -67,7 +67,10 @@ fn archives_that_only_bazel_finds_come_from_a_mirror_or_are_listed_at_once() {
     ));
     let mirror = format!("--mirror={}/mirror", server.url);
 
-    let refused = vendor(&scene, &[&mirror]).exits(1).says("a copy has the wrong checksum");
+    let refused = vendor(&scene, &[&mirror])
+        .exits(1)
+        .says("a copy has the wrong checksum")
+        .says("cause [download-dead-url]");
     let missing = &refused.json()["missing"];
     assert_eq!(each(missing, "file"), ["changed.tar.gz", "lost.tar.gz", "what else Bazel downloads"]);
     assert_eq!(each(missing, "sha256")[..2], hashes[1..]);
@@ -102,5 +105,10 @@ fn an_archive_that_only_bazel_finds_comes_from_the_home_once_its_address_is_dead
     let wanted = [format!("archives/content_addressable/sha256/{hash}/file")];
     assert_eq!(archives(), wanted);
     scene.sh("rm www/constants.tar.gz");
+    assert_eq!(archives(), wanted);
+
+    // Now Bazel does not know the file in its cache, as from version 7 with any that tfbuild has put there.
+    scene.change("WORKSPACE", "    urls =", "    canonical_id = \"another\",\n    urls =");
+    scene.sh(&format!("touch -d 2020-01-01 home/downloads/content_addressable/sha256/{hash}/file"));
     assert_eq!(archives(), wanted);
 }

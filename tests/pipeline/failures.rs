@@ -3,6 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::support::{Era, Run, Scene, Server, TFBUILD};
 
 const PACKAGING: &str = "tensorflow/tools/pip_package/BUILD";
@@ -165,10 +167,17 @@ fn an_old_release_gets_an_archive_with_a_dead_address_from_a_mirror() {
 
 #[test]
 fn a_later_release_gets_it_from_a_mirror_once_bazel_has_failed() {
-    for bazel in ["--set=toolchain.bazel=4.2.2", "--set=toolchain.bazel=6.5.0"] {
+    for (bazel, has_integrity) in
+        [("--set=toolchain.bazel=4.2.2", false), ("--set=toolchain.bazel=6.5.0", true)]
+    {
         let files = Scene::new();
         let server = Server::of(files.path(""));
-        let (scene, _) = with_download(Era::V2_14, |_| format!("{}/constants.tar.gz", server.url));
+        let (scene, hash) = with_download(Era::V2_14, |_| format!("{}/constants.tar.gz", server.url));
+        if has_integrity {
+            let integrity =
+                format!("integrity = \"sha256-{}", BASE64_STANDARD.encode(hex::decode(&hash).unwrap()));
+            scene.change("WORKSPACE", &format!("sha256 = \"{hash}"), &integrity);
+        }
         let on_mirror = format!("mirror/{}/constants.tar.gz", server.url.trim_start_matches("http://"));
         files.write(&on_mirror, fs_err::read(scene.path("www/constants.tar.gz")).unwrap());
         let mirror = format!("--mirror={}/mirror", server.url);

@@ -2,9 +2,14 @@
 //! pinned them and however, so they can be taken from a mirror or at least be named.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
 
 use super::progress::FailedDownload;
+use super::repository_log::{self, LoggedDownload};
 use crate::error::{Error, Result};
 use crate::knowledge::bazel::Feature;
 use crate::knowledge::mirrors;
@@ -28,16 +33,24 @@ pub struct LostArchives<'a> {
     context: &'a Context<'a>,
     /// `None` until a download has failed.
     survey: Option<Survey>,
-    /// Each is looked for once. `None` stands for one that was found.
-    tried: BTreeMap<FailedDownload, Option<Missing>>,
+    /// Each is looked for once. This is what to say if Bazel fails on it again.
+    tried: BTreeMap<FailedDownload, Missing>,
     missing: Vec<Missing>,
+}
+
+/// How a step ended that lacked archives. It stays in the work folder, for `vendor`.
+#[derive(Serialize, Deserialize)]
+pub struct Shortfall {
+    /// What is to be said of Bazel's failure.
+    pub failure: String,
+    pub missing: Vec<Missing>,
 }
 
 struct Survey {
     bazel: Version,
     /// For each further try.
     flags: Vec<String>,
-    /// The log has the environment of repository rules, so it must not outlive the step.
+    /// The log has the environment of repository rules, so it is private and goes with the step.
     folder: tempfile::TempDir,
 }
 
@@ -61,42 +74,52 @@ impl<'a> LostArchives<'a> {
             self.survey = Survey::start(command, &self.context.work)?;
             return Ok(if self.survey.is_some() { Search::Started } else { Search::Exhausted });
         };
-        let (log, mut result) = (fs_err::read(survey.log())?, Search::Exhausted);
+        let (logged, mut result) =
+            (repository_log::downloads(&fs_err::read(survey.log())?), Search::Exhausted);
         for download in failed {
             if !self.tried.contains_key(download) {
-                let missing = survey.fetch(download, &log, self.context)?;
-                match &missing {
-                    Some(missing) => self.context.log.line(&missing.reason)?,
-                    None => result = Search::Found,
+                let (file, sha256) = (file_name(&download.urls[0]), pinned_hash(download, &logged));
+                let mut what = Missing::of(file, sha256, &format!("@{}", download.repository));
+                match sha256.map(|sha256| survey.fetch(download, sha256, self.context)) {
+                    Some(Ok(())) => {
+                        (result, what.reason) = (Search::Found, "Bazel did not take our copy".into())
+                    }
+                    Some(Err(error)) => what = what.because(error)?,
+                    None => what.reason = "Bazel names no sha256 for it, so no mirror was asked".into(),
                 }
-                self.tried.insert(download.clone(), missing);
+                self.tried.insert(download.clone(), what);
             }
-            self.missing.extend(self.tried[download].clone());
+            self.missing.push(self.tried[download].clone());
         }
         Ok(result)
     }
 
-    /// Adds all that is still missing to Bazel's `failure`, and leaves the list for [`left_missing`].
+    /// Adds all that is still missing to Bazel's `failure`.
     pub fn report(self, failure: Error) -> Result<Error> {
         let Error::Failed { message, help } = &failure else { return Ok(failure) };
         if self.missing.is_empty() {
             return Ok(failure);
         }
-        store::write(&list(&self.context.work), serde_json::to_vec(&self.missing)?)?;
-        let lines: String = self.missing.iter().map(|archive| format!("\n    {archive}")).collect();
-        let message = format!("{message}\n  neither --mirror nor a known mirror has:{lines}");
-        Ok(Error::Failed { message, help: help.clone() })
+        for each in &self.missing {
+            self.context.log.line(&format!("missing: {each}: {}", each.reason))?;
+        }
+        let listed = format!("{message}\n  these cannot be had:{}", Missing::list(&self.missing));
+        let shortfall = Shortfall { failure: message.clone(), missing: self.missing };
+        store::write(&Shortfall::path(&self.context.work), serde_json::to_vec(&shortfall)?)?;
+        Ok(Error::Failed { message: listed, help: help.clone() })
     }
 }
 
-/// The archives for want of which the last Bazel step in `work` failed.
-pub fn left_missing(work: &WorkDir) -> Result<Vec<Missing>> {
-    let path = list(work);
-    Ok(if path.exists() { serde_json::from_slice(&fs_err::read(path)?)? } else { Vec::new() })
-}
+impl Shortfall {
+    /// That of the last Bazel step in `work`.
+    pub fn read(work: &WorkDir) -> Result<Option<Self>> {
+        let path = Self::path(work);
+        Ok(if path.exists() { Some(serde_json::from_slice(&fs_err::read(path)?)?) } else { None })
+    }
 
-fn list(work: &WorkDir) -> PathBuf {
-    work.lost_archives().join("missing.json")
+    fn path(work: &WorkDir) -> PathBuf {
+        work.lost_archives().join("shortfall.json")
+    }
 }
 
 impl Survey {
@@ -104,7 +127,8 @@ impl Survey {
     fn start(command: &Command, work: &WorkDir) -> Result<Option<Self>> {
         let bazel: Tool = serde_json::from_slice(&fs_err::read(work.tools().join("bazel.json"))?)?;
         fs_err::create_dir_all(work.lost_archives())?;
-        let folder = tempfile::tempdir_in(work.lost_archives())?;
+        let private = PermissionsExt::from_mode(0o700);
+        let folder = tempfile::Builder::new().permissions(private).tempdir_in(work.lost_archives())?;
         let mut survey = Self { bazel: bazel.version.parse()?, flags: Vec::new(), folder };
         let Some(flag) = Feature::RepositoryLog.flag(&survey.bazel, survey.log().display()) else {
             return Ok(None);
@@ -121,52 +145,62 @@ impl Survey {
         self.folder.path().join("repository-rules.log")
     }
 
-    /// Hands the archive to the next try, or says that it is missing.
-    fn fetch(&mut self, download: &FailedDownload, log: &[u8], context: &Context) -> Result<Option<Missing>> {
-        let (file, sha256) = (download.file_name(), pinned_hash(log, &download.urls));
-        let what = Missing::of(file, sha256.as_deref(), &format!("@{}", download.repository));
-        let sha256 = sha256.unwrap_or_default();
+    /// Hands the archive to the next try.
+    fn fetch(&mut self, download: &FailedDownload, sha256: &str, context: &Context) -> Result<()> {
+        let file = file_name(&download.urls[0]);
         let urls = mirrors::candidates(&download.urls, &context.settings.mirror);
-        let kept = match context.downloader().pinned(file, &sha256, &urls) {
-            Ok(kept) => kept,
-            Err(error) => return what.because(error).map(Some),
-        };
+        let kept = context.downloader().pinned(file, sha256, &urls)?;
         // The home's cache is not enough: `vendor` gives Bazel another, and Bazel 7 takes from a cache only
         // what it has put there itself. Archives often share a name, so each gets a folder.
         let folder = self.folder.path().join(sha256);
         store::share(&kept, &folder.join(file))?;
+        mark_used(&folder.join(file))?;
         self.flags.extend(Feature::Distdir.flag(&self.bazel, folder.display()));
-        Ok(None)
+        Ok(())
     }
 }
 
-/// The log is protobuf, in which a download is its URLs (field 1), maybe a folder (2), then its sha256 (3).
-fn pinned_hash(log: &[u8], urls: &[String]) -> Option<String> {
-    let last = regex::escape(urls.last()?);
-    let pattern = format!(r"{last}(?s-u:\x12.{{1,2}}[ -~]*)?\x1a\x40([0-9a-fA-F]{{64}})");
-    let found = regex::bytes::Regex::new(&pattern).ok()?.captures(log)?;
-    Some(String::from_utf8_lossy(&found[1]).to_lowercase())
+/// `vendor` tells by its date whether a file was used, and Bazel keeps the date of one from a `--distdir`.
+fn mark_used(file: &Path) -> Result<()> {
+    Ok(fs_err::File::open(file)?.file().set_modified(SystemTime::now())?)
+}
+
+/// The name under which Bazel looks for it in a `--distdir`.
+fn file_name(url: &str) -> &str {
+    let path = url.split(['?', '#']).next().unwrap_or_default();
+    path.rsplit('/').find(|part| !part.trim_matches('.').is_empty()).unwrap_or_default()
+}
+
+/// The addresses alone do not tell: two repositories may share them, and a downloader config rewrites them.
+fn pinned_hash<'a>(failed: &FailedDownload, logged: &'a [LoggedDownload]) -> Option<&'a str> {
+    let likeness = |each: &LoggedDownload| {
+        let is_its_own = each.context.rsplit(['@', ':']).next() == Some(&failed.repository)
+            && each.urls.iter().any(|url| file_name(url) == file_name(&failed.urls[0]));
+        (each.urls == failed.urls, is_its_own)
+    };
+    let alike = logged.iter().filter(|each| likeness(each) != (false, false));
+    alike.max_by_key(|each| likeness(each))?.sha256.as_deref()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::pinned_hash;
+    use super::*;
 
     #[test]
-    fn a_download_gets_its_own_hash_and_never_its_neighbour_s() {
-        let field =
-            |number: u8, text: &str| [&[(number << 3) | 2, text.len() as u8], text.as_bytes()].concat();
-        let (a, b) = ("a".repeat(64), "b".repeat(64));
-        let log = [
-            [field(1, "http://h/unpinned.zip"), field(2, "out"), field(4, "zip")],
-            [field(1, "http://h/a.zip.old"), field(2, "a folder of 26 characters."), field(3, &b)],
-            [field(1, "http://mirror/a.zip"), field(1, "http://h/a.zip"), field(3, &a)],
-        ]
-        .concat()
-        .concat();
-        let hash = |url: &str| pinned_hash(&log, &[url.to_owned()]);
-        assert_eq!(hash("http://h/a.zip"), Some(a));
-        assert_eq!(hash("http://h/a.zip.old"), Some(b));
-        assert_eq!(hash("http://h/unpinned.zip"), None);
+    fn a_failed_download_gets_the_hash_that_its_own_repository_pins() {
+        let logged =
+            [("@one", "http://h/v1.zip"), ("//external:two", "http://h/v1.zip"), ("@one", "http://h/x.zip")]
+                .map(|(context, url)| LoggedDownload {
+                    context: format!("repository {context}"),
+                    urls: vec![url.to_owned()],
+                    sha256: Some(format!("{context} {url}")),
+                });
+        let hash = |repository: &str, url: &str| {
+            pinned_hash(&FailedDownload { repository: repository.into(), urls: vec![url.into()] }, &logged)
+        };
+        assert_eq!(hash("one", "http://h/v1.zip"), Some("@one http://h/v1.zip"));
+        assert_eq!(hash("two", "http://rewritten/v1.zip?a=b"), Some("//external:two http://h/v1.zip"));
+        assert_eq!(hash("an-extension", "http://h/x.zip"), Some("@one http://h/x.zip"));
+        assert_eq!(hash("three", "http://other/v1.zip"), None);
     }
 }

@@ -3,13 +3,14 @@
 mod lost;
 mod options;
 mod progress;
+mod repository_log;
 mod salt;
 
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
-pub use lost::left_missing;
+pub use lost::Shortfall;
 pub use options::{check_options, write_rc};
 
 use super::Context;
@@ -49,7 +50,7 @@ pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Action
         let (code, retry) = diagnosis.map(|found| (found.code, found.retry)).unwrap_or_default();
         let search = lost.search(&std::mem::take(&mut progress.failed_downloads), command)?;
         match (retry, pauses.as_slice().first()) {
-            _ if search == Search::Found => {}
+            _ if search == Search::Found => context.status("going on with archives from elsewhere"),
             (Some(Retry::FewerJobs), _) if jobs > 1 => {
                 jobs /= 2;
                 let finding = Finding::warning(&code, format!("memory ran out; going on with --jobs={jobs}"));
@@ -64,7 +65,7 @@ pub fn run(command: &Command, mut jobs: u64, context: &Context) -> Result<Action
                 ));
                 signals::pause(pause)?;
             }
-            _ if search == Search::Started => {}
+            _ if search == Search::Started => context.status("a download failed; asking Bazel for its hash"),
             _ => return Err(lost.report(process::failure(&attempt, status, context.log))?),
         }
     }

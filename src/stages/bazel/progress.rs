@@ -23,14 +23,6 @@ pub struct FailedDownload {
     pub urls: Vec<String>,
 }
 
-impl FailedDownload {
-    /// The name under which Bazel looks for it in a `--distdir`.
-    pub fn file_name(&self) -> &str {
-        let path = self.urls[0].split(['?', '#']).next().unwrap_or_default();
-        path.rsplit('/').find(|part| !part.trim_matches('.').is_empty()).unwrap_or_default()
-    }
-}
-
 pub struct Progress<'a> {
     reporter: &'a dyn Reporter,
     line: Vec<u8>,
@@ -89,7 +81,8 @@ impl<'a> Progress<'a> {
         {
             self.missing.get_or_insert_with(|| refusal[1].to_owned());
         } else if let Some(failure) =
-            regex!(r"Error downloading \[(\S+(?:, \S+)*)\] to .*?/external/([^/]+)/").captures(line)
+            regex!(r"Error downloading \[(\S+(?:, \S+)*)\] to [^:]*/(?:external|modextwd)/([^/]+)/")
+                .captures(line)
         {
             let urls = failure[1].split(", ").map(str::to_owned).collect();
             self.failed_downloads.insert(FailedDownload { repository: failure[2].to_owned(), urls });
