@@ -1,8 +1,8 @@
-//! Reads the headers of an ELF file, and never its symbol tables, which can take 100 MB.
+//! Reads the headers of an ELF file, and never its symbols or their names, which can take 100 MB.
 
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
-use object::{Endianness, FileKind, ReadRef};
+use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable};
+use object::{Endianness, FileKind, ReadRef, SectionIndex, StringTable};
 
 use super::error::Damage;
 use super::layout::{Layout, MOST_NAMES, section_range, text};
@@ -38,7 +38,8 @@ fn read_class<'a, Elf: FileHeader<Endian = Endianness>>(
     }
     // Only the loader needs these, but a library with bad ones cannot be loaded.
     header.program_headers(endian, data)?;
-    let sections = header.sections(endian, data)?;
+    // `header.sections` would load the sections' names, whatever their size.
+    let sections = SectionTable::<Elf, _>::new(header.section_headers(endian, data)?, StringTable::default());
     if sections.is_empty() {
         return Err(Damage::Header("it has no ELF section headers"));
     }
@@ -79,20 +80,23 @@ fn read_dependencies<'a, Elf: FileHeader, R: ReadRef<'a>>(
     layout: &mut Layout,
 ) -> Result<(), Damage> {
     let too_many = Damage::Header("its ELF dynamic tables are too large");
-    let dynamic = sections.dynamic_table(endian, data)?;
-    if dynamic.iter().count() > MOST_NAMES {
-        return Err(too_many);
-    }
-    for entry in dynamic.iter() {
-        match entry.tag {
-            elf::DT_NEEDED => layout.needed.push(text(dynamic.string(entry)?)),
-            elf::DT_SONAME => layout.soname = Some(text(dynamic.string(entry)?)),
-            _ => {}
+    if let Some((entries, strings)) = sections.dynamic(endian, data)? {
+        let strings = lazy_strings(sections, endian, data, strings)?;
+        let entries = entries.iter().take_while(|entry| entry.tag(endian) != elf::DT_NULL);
+        if entries.clone().count() > MOST_NAMES {
+            return Err(too_many);
+        }
+        for entry in entries {
+            match entry.tag(endian) {
+                elf::DT_NEEDED => layout.needed.push(text(entry.string(endian, strings)?)),
+                elf::DT_SONAME => layout.soname = Some(text(entry.string(endian, strings)?)),
+                _ => {}
+            }
         }
     }
 
     let Some((mut libraries, strings)) = sections.gnu_verneed(endian, data)? else { return Ok(()) };
-    let strings = sections.strings(endian, data, strings)?;
+    let strings = lazy_strings(sections, endian, data, strings)?;
     while let Some((library, mut versions)) = libraries.next()? {
         while let Some(version) = versions.next()? {
             if layout.versions.len() == MOST_NAMES {
@@ -104,6 +108,19 @@ fn read_dependencies<'a, Elf: FileHeader, R: ReadRef<'a>>(
         }
     }
     Ok(())
+}
+
+/// `object`'s own `strings` would load the name of every exported symbol, for the sake of a few libraries' names.
+fn lazy_strings<'a, Elf: FileHeader, R: ReadRef<'a>>(
+    sections: &SectionTable<'a, Elf, R>,
+    endian: Elf::Endian,
+    data: R,
+    index: SectionIndex,
+) -> Result<StringTable<'a, R>, Damage> {
+    let section = sections.section(index)?;
+    let range = section.file_range(endian).filter(|_| section.sh_type(endian) == elf::SHT_STRTAB);
+    let (offset, length) = range.ok_or(Damage::Header("its ELF dynamic tables have no names"))?;
+    Ok(StringTable::lazy(data, offset, offset + length))
 }
 
 fn machine_name<Elf: FileHeader>(header: &Elf, endian: Elf::Endian) -> String {
@@ -120,4 +137,52 @@ fn machine_name<Elf: FileHeader>(header: &Elf, endian: Elf::Endian) -> String {
         other => return format!("ELF machine {}", other.0),
     }
     .to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{self, Cursor, Read, Seek, SeekFrom};
+
+    use object::ReadCache;
+
+    use super::*;
+
+    /// Refuses to give much at once.
+    struct Sparing(Cursor<Vec<u8>>);
+
+    impl Read for Sparing {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            assert!(buffer.len() as u64 <= LARGEST_TABLE, "{} bytes were loaded", buffer.len());
+            self.0.read(buffer)
+        }
+    }
+
+    impl Seek for Sparing {
+        fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+            self.0.seek(to)
+        }
+    }
+
+    /// The layout of the system's shell, once one of its sections is larger than any limit.
+    fn with_huge(name: &str) -> Result<Option<Layout>, Damage> {
+        let (mut bytes, huge) = (fs_err::read("/bin/sh").unwrap(), LARGEST_SECTION_NAMES + 1);
+        let header = FileHeader64::<Endianness>::parse(&*bytes).unwrap();
+        let endian = header.endian().unwrap();
+        let (index, _) =
+            header.sections(endian, &*bytes).unwrap().section_by_name(endian, name.as_bytes()).unwrap();
+        let start = header.e_shoff(endian) as usize + index.0 * usize::from(header.e_shentsize(endian));
+        let (section, _) = object::from_bytes_mut::<elf::SectionHeader64<_>>(&mut bytes[start..]).unwrap();
+        section.sh_size.set(endian, huge);
+        let size = bytes.len() as u64 + huge;
+        bytes.resize(size as usize, 0);
+        read(&ReadCache::new(Sparing(Cursor::new(bytes))), size)
+    }
+
+    #[test]
+    fn no_huge_table_of_names_is_loaded() {
+        let layout = with_huge(".dynstr").unwrap().unwrap();
+        assert!(layout.needed.contains(&"libc.so.6".to_owned()), "{layout:?}");
+        assert!(layout.versions.iter().any(|(_, version)| version.starts_with("GLIBC_")), "{layout:?}");
+        assert!(matches!(with_huge(".shstrtab"), Err(Damage::Header("its ELF section names are too large"))));
+    }
 }

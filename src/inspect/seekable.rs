@@ -13,6 +13,8 @@ use super::inflater::Inflater;
 /// A saved state takes 48 kB, and the inflater is slow at the start of each block.
 const MOST_BLOCKS: u64 = 512;
 const SMALLEST_BLOCK: u64 = 256 << 10;
+/// A later read inflates a multiple of this.
+const SMALLEST_READ: u64 = 128 << 10;
 /// An entry up to this size is one block, and so is inflated only once.
 const HELD_WHOLE: u64 = 8 << 20;
 /// How far inflating may run ahead of hashing and searching.
@@ -139,7 +141,7 @@ impl<R: BufRead + Seek> Seekable<R> {
     fn start_of_block(&mut self, index: u64, wanted: u64) -> io::Result<&[u8]> {
         let whole = self.block_size.min(self.extent.size - index * self.block_size);
         if self.block_index != Some(index) || (self.buffer.len() as u64) < wanted.min(whole) {
-            let length = wanted.next_multiple_of(SMALLEST_BLOCK).min(whole);
+            let length = wanted.next_multiple_of(SMALLEST_READ).min(whole);
             let mut point = self.checkpoints[index as usize].clone();
             self.block_index = None;
             self.buffer.resize(length as usize, 0);
