@@ -117,6 +117,9 @@ fn lazy_strings<'a, Elf: FileHeader, R: ReadRef<'a>>(
     data: R,
     index: SectionIndex,
 ) -> Result<StringTable<'a, R>, Damage> {
+    if index.0 == 0 {
+        return Ok(StringTable::default());
+    }
     let section = sections.section(index)?;
     let range = section.file_range(endian).filter(|_| section.sh_type(endian) == elf::SHT_STRTAB);
     let (offset, length) = range.ok_or(Damage::Header("its ELF dynamic tables have no names"))?;

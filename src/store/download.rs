@@ -33,6 +33,9 @@ pub struct Missing {
 }
 
 impl Missing {
+    /// The reason for one that was found, which no mirror or `--distdir` would mend.
+    pub const NOT_TAKEN: &str = "it was found, but Bazel did not take the copy";
+
     pub fn of(file: &str, sha256: Option<&str>, needed_by: &str) -> Self {
         let (file, sha256) = (masked(file), sha256.map(str::to_owned));
         Self { file, sha256, needed_by: needed_by.to_owned(), reason: String::new() }
@@ -44,8 +47,8 @@ impl Missing {
             Some(_) if each.reason.contains("wrong checksum") => {
                 format!("\n    {each}: a copy has the wrong checksum")
             }
-            Some(_) => format!("\n    {each}"),
-            None => format!("\n    {each}: {}", each.reason.trim_end().replace('\n', "\n        ")),
+            Some(_) if each.reason != Self::NOT_TAKEN => format!("\n    {each}"),
+            _ => format!("\n    {each}: {}", each.reason.trim_end().replace('\n', "\n        ")),
         });
         lines.collect()
     }
@@ -184,4 +187,23 @@ fn client() -> Result<&'static reqwest::blocking::Client> {
     let builder = reqwest::blocking::Client::builder().timeout(SILENCE);
     let client = builder.user_agent(concat!("tfbuild/", env!("CARGO_PKG_VERSION"))).build()?;
     Ok(CLIENT.get_or_init(|| client))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Missing;
+
+    #[test]
+    fn a_list_gives_a_reason_unless_the_file_was_simply_not_there() {
+        let all = [(Some("a"), "404"), (Some("b"), Missing::NOT_TAKEN), (None, "no hash")]
+            .map(|(sha256, reason)| Missing { reason: reason.into(), ..Missing::of("x.zip", sha256, "@x") });
+        assert_eq!(
+            Missing::list(&all).lines().map(str::trim).collect::<Vec<_>>()[1..],
+            [
+                "x.zip for @x (sha256 a)",
+                "x.zip for @x (sha256 b): it was found, but Bazel did not take the copy",
+                "x.zip for @x: no hash",
+            ]
+        );
+    }
 }

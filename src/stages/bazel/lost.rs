@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use serde::{Deserialize, Serialize};
 
 use super::progress::FailedDownload;
@@ -81,9 +81,7 @@ impl<'a> LostArchives<'a> {
                 let (file, sha256) = (file_name(&download.urls[0]), pinned_hash(download, &logged));
                 let mut what = Missing::of(file, sha256, &format!("@{}", download.repository));
                 match sha256.map(|sha256| survey.fetch(download, sha256, self.context)) {
-                    Some(Ok(())) => {
-                        (result, what.reason) = (Search::Found, "Bazel did not take our copy".into())
-                    }
+                    Some(Ok(())) => (result, what.reason) = (Search::Found, Missing::NOT_TAKEN.into()),
                     Some(Err(error)) => what = what.because(error)?,
                     None => what.reason = "Bazel names no sha256 for it, so no mirror was asked".into(),
                 }
@@ -162,7 +160,10 @@ impl Survey {
 
 /// `vendor` tells by its date whether a file was used, and Bazel keeps the date of one from a `--distdir`.
 fn mark_used(file: &Path) -> Result<()> {
-    Ok(fs_err::File::open(file)?.file().set_modified(SystemTime::now())?)
+    // Unlike `set_modified`, this works on another user's file in a shared home.
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    let times = Timestamps { last_access: now, last_modification: now };
+    Ok(utimensat(CWD, file, &times, AtFlags::empty()).map_err(std::io::Error::from)?)
 }
 
 /// The name under which Bazel looks for it in a `--distdir`.
