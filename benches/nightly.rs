@@ -17,7 +17,8 @@ use tfbuild::nightly::history::{Entry, History};
 use tfbuild::store::record::Record;
 
 const LOGIN: &str = "bench:bench-password";
-const RECIPE: &str = "extends = \"tflite2.14-debian\"\n";
+/// The script has the machine's compiler too, and only with that can homes at different paths share a cache.
+const RECIPE: &str = "extends = \"tflite2.14-debian\"\ntoolchain.compiler = \"system\"\n";
 
 struct Bench {
     root: PathBuf,

@@ -8,9 +8,10 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::knowledge::condition::{Condition, multi_line_regex};
+use crate::knowledge::condition::{Condition, Situation, multi_line_regex};
 use crate::location::Location;
 use crate::recipe::{Origin, read_text};
+use crate::wheel::DependencyLimits;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,10 +27,14 @@ pub struct Contents {
     pub bazel_flags: Vec<String>,
     /// Upper limits for the wheel's dependencies, such as `numpy<2`.
     pub caps: Vec<String>,
+    /// Dependencies that the wheel gets if it does not have them, such as `h5py<3`. They are caps too.
+    pub requires: Vec<String>,
     /// Whether tfbuild downloads the tree's archives instead of Bazel.
     pub prefetch: bool,
     /// The remedy, for a fault that tfbuild cannot mend itself.
     pub advice: Option<String>,
+    /// Whether that fault is sure to stop a build of the unchanged release, which is then refused.
+    pub fatal: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -87,6 +92,26 @@ impl Patch {
             files.values().map(|file| Patch::load(file).expect("a valid shipped patch")).collect()
         });
         &FIXES
+    }
+
+    /// The shipped fixes whose conditions hold, less those named in `skip`.
+    pub fn fixes_for<'a>(
+        situation: &'a Situation,
+        skip: &'a [String],
+    ) -> impl Iterator<Item = &'static Self> {
+        Self::known_fixes().iter().filter(|fix| {
+            fix.contents.when.as_ref().is_some_and(|when| when.holds(situation)) && !skip.contains(&fix.name)
+        })
+    }
+
+    /// What `patches` change in a wheel's dependencies.
+    pub fn dependency_limits<'a>(patches: impl IntoIterator<Item = &'a Self>) -> DependencyLimits {
+        let mut limits = DependencyLimits::default();
+        for patch in patches {
+            limits.caps.extend_from_slice(&patch.contents.caps);
+            limits.requires.extend_from_slice(&patch.contents.requires);
+        }
+        limits
     }
 
     pub fn changes_files(&self) -> bool {

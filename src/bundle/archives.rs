@@ -36,7 +36,11 @@ pub fn pinned_by_tree(build: &Build, order: &Order, context: &Context) -> Result
         let file = |cache: &Path| cache_entry(cache, &sha256).join("file");
         store::share(&file(&context.home.downloads()), &file(&cache(order)))?;
     }
-    missing.into_iter().filter(|_| bazel.downloads).for_each(|archive| order.lacks(archive));
+    // Bazel knows the addresses that cannot be read from the text.
+    let asks_bazel = obstacle(build, &order.destination).is_none();
+    let is_lost =
+        |archive: &Missing| bazel.downloads && !(asks_bazel && archive.reason == Missing::NO_ADDRESS);
+    missing.into_iter().filter(is_lost).for_each(|archive| order.lacks(archive));
     Ok(())
 }
 

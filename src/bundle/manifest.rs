@@ -9,9 +9,9 @@ use crate::error::Result;
 use crate::recipe::Source;
 use crate::stages::source::Commit;
 use crate::store::Missing;
-use crate::values::Arch;
+use crate::values::{Arch, CompilerFamily, CompilerName, regex};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -25,6 +25,20 @@ pub struct Manifest {
     pub sources: Vec<BundledSource>,
     pub missing: Vec<Missing>,
     pub files: BTreeMap<PathBuf, Entry>,
+}
+
+impl Manifest {
+    /// The compilers that it has, unless they are the default ones with their pinned libraries. A bundle has none
+    /// if it was made for the machine's own, and format 1 has the newest libraries of its day.
+    pub fn unpinned_compilers(&self) -> Option<Vec<CompilerName>> {
+        let compiler = |file: &PathBuf| {
+            let found = regex!(r"^conda/(clangxx|gxx_impl_linux-\w+)-([0-9]+)\.").captures(file.to_str()?)?;
+            let family = if &found[1] == "clangxx" { CompilerFamily::Clang } else { CompilerFamily::Gcc };
+            Some(CompilerName { family, version: found[2].parse().ok() })
+        };
+        let compilers: Vec<_> = self.files.keys().filter_map(compiler).collect();
+        (compilers.is_empty() || self.format_version == 1).then_some(compilers)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,6 @@ mod archives;
 mod file;
 mod manifest;
 mod recipe;
-mod requirements;
 mod sources;
 mod vendor;
 
@@ -25,6 +24,9 @@ use crate::secrets;
 use crate::settings::Settings;
 use crate::stages::source::Sources;
 use crate::values::Arch;
+
+/// These need Python packages that a bundle of format 1 does not have.
+const FIXES_SINCE_FORMAT_1: [&str; 5] = ["gast-0.3", "h5py-3", "h5py-missing", "keras-2.6", "keras-3.16"];
 
 /// A bundle that is unpacked in the home.
 #[derive(Debug)]
@@ -49,6 +51,12 @@ impl Bundle {
                 finding.help("if the build needs one, pass its folder with --distdir"),
             ));
         }
+        if manifest.format_version == 1 {
+            let message = "this bundle is from an earlier tfbuild, so its wheel gets no limits for Keras, and Keras is not checked";
+            reporter.report(Event::Finding(
+                Finding::note("bundle-format-1", message).help("vendor again to get both"),
+            ));
+        }
         Ok(Self { manifest, folder })
     }
 
@@ -71,13 +79,18 @@ impl Bundle {
 
     /// Settles each source of `recipe` that it has on the commit that it has. One that was on disk gets
     /// back the path that it had there, so that the build record is the same. A secret variable gets the
-    /// caller's value.
+    /// caller's value, and the compiler is one that the bundle or the machine has.
     pub fn supply(&self, recipe: &mut Recipe, sources: &Sources) -> Result<()> {
         for (name, value) in recipe.env.iter_mut().chain(&mut recipe.configure) {
             if let Some(own) = std::env::var(name).ok().filter(|_| value.contains(secrets::MASK)) {
                 secrets::notice_variable(name, &own);
                 *value = own;
             }
+        }
+        recipe.toolchain.bundled_compilers = self.manifest.unpinned_compilers();
+        if self.manifest.format_version == 1 {
+            recipe.skip_fixes.extend(FIXES_SINCE_FORMAT_1.map(str::to_owned));
+            recipe.test.without_keras = true;
         }
         let given = recipe::paths_given(&recipe.request, &self.folder)?;
         let is_given = |source: &Source| {

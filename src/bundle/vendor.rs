@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::manifest::{BundledSource, FORMAT_VERSION, Manifest};
-use super::{archives, file, recipe, requirements, sources};
+use super::{archives, file, recipe, sources};
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
@@ -228,13 +228,20 @@ impl Vendor<'_> {
     /// Takes what the tree asks for once it is patched, since a patch may change an address or a requirement.
     fn read_tree(&self, build: &Build, plan: &Plan) -> Result<()> {
         for step in &plan.steps {
-            if let Action::Task(Task::Checkout { .. } | Task::Patch { .. }) = step.action {
-                stages::perform(&step.action, self.context, &mut Results::default())?;
+            match &step.action {
+                Action::Task(Task::Checkout { .. } | Task::Patch { .. }) => {
+                    stages::perform(&step.action, self.context, &mut Results::default())?;
+                }
+                Action::Task(Task::Dependencies(wanted)) => {
+                    stages::verify::dependencies::vendor(
+                        wanted,
+                        &build.tools.python,
+                        self.order,
+                        self.context,
+                    )?;
+                }
+                _ => {}
             }
-        }
-        // A cross build is verified with Debian's numpy.
-        if !build.cross && plan.steps.iter().any(|step| step.stage == Stage::Verify) {
-            requirements::vendor(build, self.order, self.context)?;
         }
         archives::pinned_by_tree(build, self.order, self.context)
     }
@@ -247,7 +254,7 @@ fn builder_needs(build: &Build, plan: &Plan) -> Finding {
     own.extend(match compiler.origin {
         CompilerOrigin::Path(_) => Some(compiler.name.to_string()),
         CompilerOrigin::Hermetic(_) => Some("gcc".to_owned()),
-        CompilerOrigin::Conda => None,
+        CompilerOrigin::Conda(_) => None,
     });
     let cuda = build
         .cuda

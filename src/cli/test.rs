@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use tfbuild::error::{Error, Result};
 use tfbuild::finding::Finding;
+use tfbuild::patch::Patch;
 use tfbuild::process::{Log, signals};
 use tfbuild::settings::Settings;
 use tfbuild::stages::Context;
 use tfbuild::stages::verify::{self, Proof, Request};
 use tfbuild::store::WorkDir;
 use tfbuild::store::record::Verified;
+use tfbuild::values::Invalid;
 
 use super::output;
 use super::progress::Progress;
@@ -28,6 +30,9 @@ pub struct Args {
     /// Measure examples per second on each device, beside another wheel if one is given
     #[arg(long, value_name = "OTHER_WHEEL")]
     bench: Option<Option<PathBuf>>,
+    /// Leave out the limits that this known fix puts on the wheel's dependencies
+    #[arg(long, value_name = "NAME")]
+    skip_fix: Vec<String>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -42,7 +47,12 @@ struct Tested<'a> {
 }
 
 pub fn run(arguments: Args) -> Result<u8> {
-    let request = Request { gpu: arguments.gpu, bench: arguments.bench.is_some() };
+    let request =
+        Request { gpu: arguments.gpu, bench: arguments.bench.is_some(), skip_fixes: &arguments.skip_fix };
+    let known = || Patch::known_fixes().iter().map(|fix| fix.name.as_str());
+    if let Some(name) = request.skip_fixes.iter().find(|name| !known().any(|known| known == *name)) {
+        return Err(Invalid::unknown("fix", name, known()).into());
+    }
     // In `test --bench WHEEL`, the option takes the only wheel.
     let wheels: Vec<_> = arguments.wheel.into_iter().chain(arguments.bench.flatten()).collect();
     if wheels.is_empty() {

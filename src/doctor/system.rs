@@ -3,25 +3,44 @@
 use std::path::Path;
 
 use crate::finding::Finding;
-use crate::knowledge::builder::Needs;
-use crate::knowledge::cpus::{Cpu, baselines};
-use crate::probe::{cpu, machine};
-use crate::process::SYSTEM_PATH;
+use crate::knowledge::bazel::{bootstrap_fails, official_binary};
+use crate::knowledge::builder::{Needs, Program};
+use crate::knowledge::cpus::Cpu;
+use crate::probe::{cpu, machine, tools};
+use crate::process::{self, Env};
 use crate::resolve::{Build, CompilerOrigin};
 use crate::values::Version;
 
 pub fn examine(build: Option<&Build>, root: &Path) -> Vec<Finding> {
-    let found = build.and_then(|build| build.situation.glibc.clone()).or_else(machine::glibc);
+    let found = machine::glibc();
     let mut findings = programs(build, root);
     findings.extend(glibc(found.as_ref(), build));
     findings.extend(build.zip(cpu::probe()).and_then(|(build, here)| processor(build, here)));
+    let gcc = || Some(tools::compiler(Path::new("/usr/bin/gcc")).ok()?.program.version);
+    findings.extend(build.and_then(|build| bootstrap(build, gcc, found.as_ref())));
     findings
 }
 
-/// The `PATH` of a build's steps, less the tools that tfbuild puts first.
+/// Bazel's own source is compiled with the system's GCC, which `gcc` asks for its version.
+pub fn bootstrap(
+    build: &Build,
+    gcc: impl FnOnce() -> Option<Version>,
+    glibc: Option<&Version>,
+) -> Option<Finding> {
+    let (bazel, arch) = (&build.tools.bazel, build.recipe.arch);
+    let has_binary = build.cross || bazel.path.is_some() || official_binary(&bazel.version, arch).is_some();
+    (!has_binary && bootstrap_fails(&bazel.version, gcc().as_ref(), glibc)).then(|| {
+        let message = format!(
+            "Bazel {} has no official binary for {arch}, and this machine's GCC or glibc is too new for its source",
+            bazel.version
+        );
+        let help = "if conda-forge has none either, give the path of your own in `toolchain.bazel`, or build in a `container.image` of its time";
+        Finding::warning("bazel-bootstrap", message).help(help)
+    })
+}
+
 pub(super) fn search_path(build: Option<&Build>) -> String {
-    let own = build.and_then(|build| build.recipe.env.get("PATH"));
-    own.map_or(SYSTEM_PATH.to_owned(), |own| format!("{own}:{SYSTEM_PATH}"))
+    process::search_path(build.map_or(&Env::new(), |build| &build.recipe.env))
 }
 
 /// The programs that the system at `root` lacks.
@@ -30,11 +49,18 @@ pub fn programs(build: Option<&Build>, root: &Path) -> Vec<Finding> {
     let is_there = |name: &str| {
         path.split(':').any(|folder| root.join(folder.trim_start_matches('/')).join(name).is_file())
     };
-    let needed = Needs::get()
+    let is_downloaded = |name: &str| {
+        build.is_some_and(|build| build.tools.programs.iter().any(|program| program.name == name))
+    };
+    let is_needed = |program: &&Program| match (&program.when, build) {
+        _ if program.package.is_some() || is_downloaded(&program.name) => false,
+        (Some(when), Some(build)) => when.holds(&build.situation),
+        _ => true,
+    };
+    Needs::get()
         .programs
         .iter()
-        .filter(|program| build.is_none_or(|build| program.tensorflow.contains(build.version())));
-    needed
+        .filter(is_needed)
         .filter(|program| !is_there(&program.name))
         .map(|program| {
             Finding::warning(
@@ -70,8 +96,7 @@ pub fn glibc(found: Option<&Version>, build: Option<&Build>) -> Option<Finding> 
 }
 
 pub fn processor(build: &Build, here: &Cpu) -> Option<Finding> {
-    let rank = |cpu: &Cpu| baselines(here.arch).iter().position(|name| Some(name) == cpu.baseline.as_ref());
-    (rank(build.cpu)? > rank(here)?).then(|| {
+    build.cpu.is_newer_than(here).then(|| {
         let message = format!(
             "this machine's processor is {}, and the build runs code that it compiles for {}",
             here.name, build.cpu.name

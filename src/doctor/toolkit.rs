@@ -42,8 +42,11 @@ pub fn examine(build: Option<&Build>) -> Vec<Finding> {
         asked.nccl.as_ref().filter(|nccl| nccl.major() > 1).map(|_| ("nccl.h", "NCCL")),
         asked.tensorrt.as_ref().map(|_| ("NvInfer.h", "TensorRT")),
     ];
-    let mut findings =
-        judge(&Parts::probe(&found.toolkit, &optional.into_iter().flatten().collect::<Vec<_>>()));
+    let of_the_release = Needs::get().cuda_headers.iter().filter_map(|header| {
+        header.tensorflow.as_ref()?.contains(build.version()).then_some((&*header.file, &*header.library))
+    });
+    let optional: Vec<_> = optional.into_iter().flatten().chain(of_the_release).collect();
+    let mut findings = judge(&Parts::probe(&found.toolkit, &optional));
     findings.extend(versions(found, asked));
     findings
 }
@@ -65,8 +68,9 @@ impl Parts {
         let multiarch = format!("/usr/include/{}-linux-gnu", Arch::HOST.gnu_name());
         let folders =
             [toolkit.include.clone(), root.join("include"), "/usr/include".into(), multiarch.into()];
-        let usual = Needs::get().cuda_headers.iter().map(|(header, name)| (header.as_str(), name.as_str()));
+        let usual = Needs::get().cuda_headers.iter().filter(|header| header.tensorflow.is_none());
         let missing = usual
+            .map(|header| (&*header.file, &*header.library))
             .chain(optional.iter().copied())
             .filter(|(header, _)| !folders.iter().any(|folder| folder.join(header).is_file()));
         let mut bitcode =

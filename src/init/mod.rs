@@ -11,6 +11,7 @@ use crate::finding::{Finding, Level};
 use crate::knowledge::cpus::Cpu;
 use crate::knowledge::cuda::Generation;
 use crate::knowledge::releases::Release;
+use crate::patch::Patch;
 use crate::pipeline::Builder;
 use crate::recipe::Recipe;
 use crate::values::{Arch, Capability, Invalid, Version};
@@ -69,6 +70,11 @@ pub fn draft(request: &Request, here: &Here) -> Result<Draft> {
         Ok(Draft { findings: Builder::unknown().resolve(&recipe, None).notes.findings, text })
     };
     let passes = |draft: &Draft| !draft.findings.iter().any(Finding::is_error);
+    // A known fault that tfbuild cannot cure is a reason to prefer another release.
+    let is_uncured = |finding: &Finding| {
+        finding.level == Level::Warning && Patch::known_fixes().iter().any(|fix| fix.name == finding.code)
+    };
+    let mut second_best = None;
     for mut choice in choice::candidates(&goal, here)? {
         let mut draft = check(&choice)?;
         if draft.findings.iter().any(|finding| finding.code == "clang-too-old-for-gpu") {
@@ -76,8 +82,14 @@ pub fn draft(request: &Request, here: &Here) -> Result<Draft> {
             draft = check(&choice)?;
         }
         if passes(&draft) {
-            return Ok(draft);
+            if !draft.findings.iter().any(is_uncured) {
+                return Ok(draft);
+            }
+            second_best.get_or_insert(draft);
         }
+    }
+    if let Some(draft) = second_best {
+        return Ok(draft);
     }
     let mut draft = check(&choice::plain(&goal)?)?;
     if passes(&draft) {

@@ -1,5 +1,7 @@
 //! Reads the headers of an ELF file, and never its symbols or their names, which can take 100 MB.
 
+use std::ops::Range;
+
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, SectionTable};
 use object::{Endianness, FileKind, ReadRef, SectionIndex, StringTable};
@@ -81,7 +83,9 @@ fn read_dependencies<'a, Elf: FileHeader, R: ReadRef<'a>>(
 ) -> Result<(), Damage> {
     let too_many = Damage::Header("its ELF dynamic tables are too large");
     if let Some((entries, strings)) = sections.dynamic(endian, data)? {
-        let strings = lazy_strings(sections, endian, data, strings)?;
+        let names = string_range(sections, endian, strings)?;
+        let strings = StringTable::lazy(data, names.start, names.end);
+        let mut search_path = None;
         let entries = entries.iter().take_while(|entry| entry.tag(endian) != elf::DT_NULL);
         if entries.clone().count() > MOST_NAMES {
             return Err(too_many);
@@ -90,13 +94,21 @@ fn read_dependencies<'a, Elf: FileHeader, R: ReadRef<'a>>(
             match entry.tag(endian) {
                 elf::DT_NEEDED => layout.needed.push(text(entry.string(endian, strings)?)),
                 elf::DT_SONAME => layout.soname = Some(text(entry.string(endian, strings)?)),
+                elf::DT_RPATH | elf::DT_RUNPATH => search_path = Some(entry.val(endian)),
                 _ => {}
             }
+        }
+        if let Some(start) = search_path {
+            layout.search_path = long_string(data, names.start.saturating_add(start)..names.end)?
+                .split(':')
+                .map(str::to_owned)
+                .collect();
         }
     }
 
     let Some((mut libraries, strings)) = sections.gnu_verneed(endian, data)? else { return Ok(()) };
-    let strings = lazy_strings(sections, endian, data, strings)?;
+    let names = string_range(sections, endian, strings)?;
+    let strings = StringTable::lazy(data, names.start, names.end);
     while let Some((library, mut versions)) = libraries.next()? {
         while let Some(version) = versions.next()? {
             if layout.versions.len() == MOST_NAMES {
@@ -110,20 +122,27 @@ fn read_dependencies<'a, Elf: FileHeader, R: ReadRef<'a>>(
     Ok(())
 }
 
-/// `object`'s own `strings` would load the name of every exported symbol, for the sake of a few libraries' names.
-fn lazy_strings<'a, Elf: FileHeader, R: ReadRef<'a>>(
+/// Where a table of names lies. `object`'s own `strings` would load the name of every exported symbol, for the sake
+/// of a few libraries' names.
+fn string_range<'a, Elf: FileHeader, R: ReadRef<'a>>(
     sections: &SectionTable<'a, Elf, R>,
     endian: Elf::Endian,
-    data: R,
     index: SectionIndex,
-) -> Result<StringTable<'a, R>, Damage> {
+) -> Result<Range<u64>, Damage> {
     if index.0 == 0 {
-        return Ok(StringTable::default());
+        return Ok(0..0);
     }
     let section = sections.section(index)?;
     let range = section.file_range(endian).filter(|_| section.sh_type(endian) == elf::SHT_STRTAB);
     let (offset, length) = range.ok_or(Damage::Header("its ELF dynamic tables have no names"))?;
-    Ok(StringTable::lazy(data, offset, offset + length))
+    Ok(offset..offset + length)
+}
+
+/// The string that `range` starts with. Bazel's RPATHs are longer than the 4 kB that `object` reads of a name.
+fn long_string<'a>(data: impl ReadRef<'a>, range: Range<u64>) -> Result<String, Damage> {
+    let bytes = data.read_bytes_at(range.start, range.end.saturating_sub(range.start).min(LARGEST_TABLE));
+    let string = bytes.ok().and_then(|bytes| Some(&bytes[..memchr::memchr(0, bytes)?]));
+    string.map(text).ok_or(Damage::Header("its RPATH has no end"))
 }
 
 fn machine_name<Elf: FileHeader>(header: &Elf, endian: Elf::Endian) -> String {

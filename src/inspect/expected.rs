@@ -1,5 +1,7 @@
 //! Whether a wheel is what its recipe asked for.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
 use super::gpu::list;
@@ -7,9 +9,11 @@ use super::tags::promised_glibc;
 use super::{Cuda, Report};
 use crate::finding::{Finding, Level};
 use crate::knowledge::cpus::baselines;
+use crate::probe::tree::Tree;
 use crate::recipe::GpuTest;
 use crate::resolve::Build;
 use crate::values::{Arch, Capability, GpuCode, GpuTarget, Version, regex};
+use crate::wheel::requirement_name;
 
 /// TensorFlow's BUILD files add this, whatever the recipe says.
 const ALWAYS_ADDED: &str = "sse3";
@@ -26,13 +30,30 @@ pub struct Expected {
     pub capabilities: Option<Vec<GpuTarget>>,
     /// A manylinux policy, or `manylinux` for any.
     pub platform: Option<String>,
+    /// `None` where the recipe's own patches, flags or variables may rename it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Without any suffix. `None` where it is unknown, or may be changed as the name may.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Version>,
+    /// The folder of tfbuild's tools, which the wheel must do without.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<PathBuf>,
 }
 
 impl Expected {
-    pub fn of(build: &Build) -> Self {
+    pub fn of(build: &Build, tools: &Path) -> Self {
         let recipe = build.recipe;
         let mut raw = recipe.configure.keys().chain(&recipe.bazel.flags);
-        let raw_cpu = raw.clone().any(|text| regex!(r"^CC_OPT_FLAGS$|(^|[=,@ ])-m[a-z]").is_match(text));
+        let own = recipe.patches.iter().map(|patch| &patch.text).chain(recipe.env.keys()).chain(raw.clone());
+        let mentions = |words: &regex::Regex| own.clone().any(|text| words.is_match(text));
+        let is_renamed = mentions(regex!(r"project_name|PROJECT_NAME|WHEEL_NAME|setup\.py"));
+        let is_renumbered =
+            mentions(regex!(r"\b(TF|WHEEL|ML_WHEEL|PACKAGE)?_VERSION\b|VERSION_SUFFIX|setup\.py|tf_version"));
+        let tree = build.situation.tree;
+        let of_the_tree = tree.and_then(Tree::project_name).filter(|_| recipe.package.runs_own_code);
+        let usual_name = of_the_tree.unwrap_or(&recipe.package.name);
+        let of_the_tag = recipe.version.clone().filter(|_| recipe.source.is_upstream());
         let raw_gpu = match build.cuda {
             Some(_) => raw.any(|text| text.contains("CUDA_COMPUTE_CAPABILITIES")),
             None => raw.any(|text| regex!(r"NEED_CUDA|^--config=.*(cuda|gpu)").is_match(text)),
@@ -41,17 +62,58 @@ impl Expected {
         Self {
             arch: recipe.arch,
             python: build.tools.python.version.cut(2),
-            cpu: build.cpu.baseline.clone().filter(|_| !raw_cpu),
+            cpu: build.cpu.baseline.clone().filter(|_| !build.has_raw_cpu_flags()),
             capabilities: (!raw_gpu).then(|| capabilities.collect()),
             platform: recipe.wheel.platform.clone(),
+            name: recipe.wheel.name.clone().or_else(|| (!is_renamed).then(|| usual_name.to_owned())),
+            version: tree
+                .map_or(of_the_tag, Tree::version)
+                .filter(|_| !is_renumbered)
+                .map(|version| version.cut(3)),
+            tools: Some(tools.to_owned()),
         }
     }
 
     /// Every way in which the wheel differs.
     pub fn compare(&self, report: &Report, gpu: GpuTest) -> Vec<Finding> {
         let machine = self.compare_arch(report).or_else(|| self.compare_cpu(report));
-        let found = [machine, self.compare_python(report), self.compare_platform(report)];
+        let found = [
+            self.compare_name(report),
+            self.compare_version(report),
+            machine,
+            self.compare_python(report),
+            self.compare_platform(report),
+            self.find_rpath(report),
+        ];
         found.into_iter().flatten().chain(self.compare_gpu_code(report.cuda.as_ref(), gpu)).collect()
+    }
+
+    fn compare_name(&self, report: &Report) -> Option<Finding> {
+        let (name, found) = (self.name.as_ref()?, &report.name.distribution);
+        (requirement_name(name) != requirement_name(found)).then(|| {
+            Finding::error(
+                "recipe-name",
+                format!("the recipe asks for {name}, but the wheel is named {found}"),
+            )
+            .help(format!("if that is the name you want, set `wheel.name = \"{found}\"`"))
+        })
+    }
+
+    fn compare_version(&self, report: &Report) -> Option<Finding> {
+        let (version, found) = (self.version.as_ref()?, &report.name.version);
+        Version::find_in(found).is_none_or(|found| !found.agrees_with(version)).then(|| {
+            let message =
+                format!("the source is TensorFlow {version}, but the wheel has the version {found}");
+            Finding::error("recipe-version", message).help(OVERRIDDEN)
+        })
+    }
+
+    fn find_rpath(&self, report: &Report) -> Option<Finding> {
+        let tools = self.tools.as_ref()?;
+        let folder = report.rpaths.iter().find(|folder| Path::new(folder).starts_with(tools))?;
+        let message = format!("the wheel loads libraries from {folder}, which only this builder has");
+        let help = "take the `-rpath` out of the recipe's flags, or leave `toolchain.compiler` out";
+        Some(Finding::error("rpath-into-home", message).help(help))
     }
 
     fn compare_arch(&self, report: &Report) -> Option<Finding> {

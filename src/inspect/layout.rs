@@ -16,6 +16,8 @@ pub struct Layout {
     /// The name under which others link to it.
     pub soname: Option<String>,
     pub needed: Vec<String>,
+    /// The folders of its RPATH and RUNPATH.
+    pub search_path: Vec<String>,
     /// Symbol versions such as `GLIBC_2.17`, each after the library that must provide it.
     pub versions: Vec<(String, String)>,
     pub code: Vec<Range<u64>>,

@@ -16,7 +16,7 @@ const SHOWN: usize = 3;
 /// One finding for each way in which RECORD and the files differ.
 pub fn check(record: &InfoFile<'_>, entries: &[Entry]) -> Result<Vec<Finding>, InspectError> {
     let mut listed = parse(record.text).map_err(|error| InspectError::corrupt(record.path, error))?;
-    let (mut changed, mut unlisted, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut changed, mut unlisted, mut unchecked) = (Vec::<&String>::new(), Vec::new(), Vec::new());
     for entry in entries {
         let row = listed.remove(&entry.name);
         // RECORD cannot hold its own hash, nor those of its signatures.
@@ -34,12 +34,15 @@ pub fn check(record: &InfoFile<'_>, entries: &[Entry]) -> Result<Vec<Finding>, I
             _ => changed.push(&entry.name),
         }
     }
+    // TensorFlow's early wheels were retagged without a new RECORD, and pip installs them.
+    let (retagged, changed) = changed.into_iter().partition(|path| path.ends_with(".dist-info/WHEEL"));
     let absent = listed.keys().filter(|path| !path.ends_with('/')).collect();
 
     let faults = [
         (Level::Error, "record-mismatch", "RECORD has another hash or size for", changed),
         (Level::Error, "record-missing-file", "RECORD lists files that the wheel lacks:", absent),
         (Level::Error, "record-unlisted-file", "RECORD does not list", unlisted),
+        (Level::Warning, "record-stale-tags", "RECORD has another hash or size for", retagged),
         (Level::Warning, "record-unchecked", "RECORD has no SHA-256 hash for", unchecked),
     ];
     let findings =

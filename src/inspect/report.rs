@@ -32,6 +32,8 @@ pub struct Report {
     pub cuda: Option<Cuda>,
     /// The libraries that it links to and does not hold.
     pub libraries: Vec<String>,
+    /// The absolute folders in which its libraries look for others.
+    pub rpaths: Vec<String>,
     /// The top-level Python packages that it installs.
     pub modules: Vec<String>,
     /// The Python versions that its extension modules are tied to, where they tell.
@@ -64,6 +66,8 @@ impl Report {
             Baseline::of(arch, &native.map(|binary| &binary.survey).collect::<Vec<_>>())
         });
         let libraries = outside_libraries(entries);
+        let searched = binaries.iter().flat_map(|binary| &binary.layout.search_path);
+        let rpaths: BTreeSet<_> = searched.filter(|folder| folder.starts_with('/')).collect();
         let python: BTreeSet<_> =
             entries.iter().filter_map(tags::module_python).map(|(python, _)| python).collect();
 
@@ -76,6 +80,7 @@ impl Report {
             glibcxx: newest_version(&binaries, &libraries, "GLIBCXX_"),
             cuda: Cuda::of(entries),
             libraries: libraries.into_iter().collect(),
+            rpaths: rpaths.into_iter().cloned().collect(),
             modules: modules(entries).into_iter().collect(),
             python: python.into_iter().collect(),
             requires_python: metadata.values("Requires-Python").pop(),

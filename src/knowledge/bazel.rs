@@ -18,6 +18,7 @@ pub enum Feature {
     NoDownloads,
     RepoEnv,
     HostActionEnv,
+    DistinctHostConfiguration,
     NoSystemRc,
     StartTimeout,
     BuildEvents,
@@ -45,15 +46,30 @@ pub struct Bootstrap {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Binary {
-    since: Version,
+    bazel: VersionRange,
     suffix: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Limit {
+    bazel: VersionRange,
+    from: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct BootstrapLimits {
+    gcc: Limit,
+    glibc: Limit,
 }
 
 #[derive(Deserialize)]
 struct Table {
     features: BTreeMap<Feature, Vec<Spelling>>,
     bootstrap: Vec<Bootstrap>,
-    binaries: BTreeMap<Arch, Binary>,
+    binaries: BTreeMap<Arch, Vec<Binary>>,
+    bootstrap_limits: BootstrapLimits,
     source_sha256: BTreeMap<Version, String>,
 }
 
@@ -71,14 +87,22 @@ impl Feature {
     }
 }
 
-/// The file name of the official binary, if there is one.
+/// The file name of the official binary or installer, if there is one.
 pub fn official_binary(bazel: &Version, arch: Arch) -> Option<String> {
-    let binary = TABLE.binaries.get(&arch).filter(|binary| *bazel >= binary.since)?;
+    let binary = TABLE.binaries.get(&arch)?.iter().find(|binary| binary.bazel.contains(bazel))?;
     Some(format!("bazel-{bazel}-{}", binary.suffix))
 }
 
 pub fn bootstrap(bazel: &Version) -> &'static Bootstrap {
     TABLE.bootstrap.iter().find(|way| way.bazel.contains(bazel)).expect("the ranges cover every version")
+}
+
+/// Whether that Bazel's source is known not to compile with this GCC or this glibc.
+pub fn bootstrap_fails(bazel: &Version, gcc: Option<&Version>, glibc: Option<&Version>) -> bool {
+    let exceeds = |limit: &Limit, found: Option<&Version>| {
+        limit.bazel.contains(bazel) && found.is_some_and(|found| *found >= limit.from)
+    };
+    exceeds(&TABLE.bootstrap_limits.gcc, gcc) || exceeds(&TABLE.bootstrap_limits.glibc, glibc)
 }
 
 pub fn source_sha256(bazel: &Version) -> Option<&'static str> {

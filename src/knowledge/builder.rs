@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::condition::Condition;
 use super::table;
 use crate::values::{Arch, Version, VersionRange};
 
@@ -15,8 +16,9 @@ pub struct Needs {
     pub links_libcuda: VersionRange,
     pub tool_variables: Vec<String>,
     pub search_variables: Vec<String>,
+    pub without_pypi_wheels: Vec<Condition>,
     pub programs: Vec<Program>,
-    pub cuda_headers: BTreeMap<String, String>,
+    pub cuda_headers: Vec<CudaHeader>,
     series_drivers: BTreeMap<Version, Version>,
     manylinux: BTreeMap<String, Version>,
     pub instructions: Vec<Instruction>,
@@ -30,9 +32,23 @@ pub struct Needs {
 #[serde(deny_unknown_fields)]
 pub struct Program {
     pub name: String,
-    #[serde(default)]
-    pub tensorflow: VersionRange,
+    /// Every build needs it where this is left out.
+    pub when: Option<Condition>,
+    /// The conda-forge package that has it.
+    pub package: Option<String>,
+    pub oldest: Option<Version>,
+    /// The fix that removes the need for it.
+    pub unless_fix: Option<String>,
     pub why: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CudaHeader {
+    pub file: String,
+    pub library: String,
+    /// Every release needs it where this is left out.
+    pub tensorflow: Option<VersionRange>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -15,6 +15,7 @@ pub struct Situation<'a> {
     pub tree: Option<&'a Tree>,
     /// The instruction set of the CPU that the wheel is for.
     pub baseline: Option<&'a str>,
+    /// The glibc that the compiler links against: that of its sysroot, or else the machine's.
     pub glibc: Option<Version>,
     pub python: Option<Version>,
     pub compiler: Option<CompilerKind>,
@@ -67,17 +68,28 @@ struct TreeTest {
     file: String,
     #[serde(deserialize_with = "multi_line_regex")]
     has: Regex,
+    /// Whether `tensorflow` must hold as well, since other releases have the same text.
+    #[serde(default)]
+    within_range: bool,
 }
 
 impl Condition {
+    /// The file of the tree that it asks about.
+    pub fn tree_file(&self) -> Option<&str> {
+        self.tree.as_ref().map(|test| test.file.as_str())
+    }
+
     pub fn holds(&self, now: &Situation) -> bool {
         let within = |range: &Option<VersionRange>, version: Option<&Version>| {
             range.as_ref().is_none_or(|range| version.is_some_and(|version| range.contains(version)))
         };
         let version_of = |kind| now.compiler_version.as_ref().filter(|_| now.compiler == Some(kind));
+        let in_range = self.tensorflow.contains(&now.tensorflow);
         let release_fits = match (&self.tree, now.tree) {
-            (Some(test), Some(tree)) => tree.texts(&test.file).any(|text| test.has.is_match(text)),
-            _ => self.tensorflow.contains(&now.tensorflow),
+            (Some(test), Some(tree)) => {
+                (in_range || !test.within_range) && tree.texts(&test.file).any(|text| test.has.is_match(text))
+            }
+            _ => in_range,
         };
         release_fits
             && self.package.as_ref().is_none_or(|package| package == now.package)

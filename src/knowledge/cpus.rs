@@ -35,6 +35,13 @@ struct Pattern(#[serde(deserialize_with = "multi_line_regex")] regex::Regex);
 table!(TABLE: Table = "cpus.toml");
 
 impl Cpu {
+    /// Whether code for `self` is known to use instructions that `other` lacks.
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        let rank =
+            |cpu: &Self| baselines(other.arch).iter().position(|name| Some(name) == cpu.baseline.as_ref());
+        rank(self).zip(rank(other)).is_some_and(|(own, others)| own > others)
+    }
+
     pub fn all() -> &'static [Self] {
         &TABLE.cpus
     }

@@ -1,4 +1,4 @@
-//! What cross builds take from Debian.
+//! What builds take from Debian.
 
 use std::collections::BTreeMap;
 
@@ -19,6 +19,7 @@ pub struct Suite {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
+    snapshot: String,
     suites: Vec<Suite>,
     emulator_suite: String,
     compiler_libraries: Vec<String>,
@@ -37,6 +38,10 @@ impl Suite {
             )
         })
     }
+}
+
+pub fn snapshot_archive() -> &'static str {
+    &TABLE.snapshot
 }
 
 pub fn emulator_suite() -> &'static str {

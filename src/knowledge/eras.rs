@@ -16,7 +16,7 @@ pub enum Trait {
     PythonToolchain,
     HermeticCuda,
     HermeticCompiler,
-    PrefersClang,
+    CudaNeedsGcc,
     NamedCapabilities,
     NeedsPatchelf,
 }

@@ -14,6 +14,7 @@ pub mod packages;
 pub mod questions;
 pub mod releases;
 pub mod routes;
+pub mod toolchains;
 
 /// Declares an embedded table. A unit test parses every one, so a bad table cannot ship.
 macro_rules! table {

@@ -37,8 +37,18 @@ pub struct Possible {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fork {
+    git: String,
+    #[serde(rename = "ref")]
+    reference: String,
+    release: Release,
+}
+
+#[derive(Deserialize)]
 struct Table {
     releases: Vec<Release>,
+    forks: Vec<Fork>,
 }
 
 table!(TABLE: Table = "releases.toml");
@@ -56,6 +66,16 @@ impl Release {
     /// The release of that version, or else the nearest.
     pub fn nearest(version: &Version) -> &'static Self {
         Self::all().iter().rfind(|release| release.minor() <= version.cut(2)).unwrap_or(&Self::all()[0])
+    }
+
+    /// The entry of a known fork, which has limits of its own.
+    pub fn of_fork(git: &str, reference: &str) -> Option<&'static Self> {
+        // `git@host:owner/name.git` is the same repository.
+        let address = git.trim_end_matches('/').trim_end_matches(".git").replace(':', "/").to_lowercase();
+        let is_meant = |fork: &&Fork| {
+            address.ends_with(&fork.git.to_lowercase()) && reference.starts_with(&fork.reference)
+        };
+        TABLE.forks.iter().find(is_meant).map(|fork| &fork.release)
     }
 
     /// Such as `2.14`.

@@ -47,7 +47,8 @@ impl Builder {
         let cuda = outline.as_ref().and_then(|outline| outline.cuda.as_ref()?.wanted(recipe.cuda.as_ref()?));
         let pin = outline.map_or(Version::new(&[0]), |outline| outline.tools.bazel.version);
         let tools = Toolchain { requirements: Vec::new(), ..recipe.toolchain.clone() };
-        let question = format!("{:?}", (recipe.arch, &recipe.package.name, tools, &cuda, &pin));
+        let question =
+            format!("{:?}", (recipe.arch, &recipe.package.name, tools, &cuda, &pin, recipe.env.get("PATH")));
         let probe = || Machine::probe(recipe, cuda.as_ref(), &pin, home);
         Self { machine: known.entry(question).or_insert_with(probe).clone() }
     }

@@ -86,8 +86,9 @@ impl Planner<'_> {
                 ("HERMETIC_CUDNN_VERSION", cuda.cudnn.to_string()),
                 ("HERMETIC_CUDA_COMPUTE_CAPABILITIES", cuda.capability_list()),
             ]);
-            answers.extend(asked.path.as_ref().map(|path| ("LOCAL_CUDA_PATH", text(path))));
-            answers.extend(asked.cudnn_path.as_ref().map(|path| ("LOCAL_CUDNN_PATH", text(path))));
+            answers.extend(asked.path.as_ref().map(|_| ("LOCAL_CUDA_PATH", text(&self.at.work.cuda()))));
+            answers
+                .extend(asked.cudnn_path.as_ref().map(|_| ("LOCAL_CUDNN_PATH", text(&self.at.work.cudnn()))));
         }
         answers
     }

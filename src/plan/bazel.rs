@@ -2,6 +2,7 @@
 
 use super::{Bazelrc, Planner, Task};
 use crate::knowledge::bazel::Feature;
+use crate::knowledge::condition::CompilerKind;
 use crate::knowledge::eras::Trait;
 use crate::knowledge::packages::Package;
 use crate::probe::machine::Resources;
@@ -64,13 +65,16 @@ impl Planner<'_> {
                     .map(|name| (name.to_owned(), python.clone())),
             );
         }
-        pins.extend(
-            build
-                .target
-                .name_variable
-                .clone()
-                .zip(build.recipe.wheel.name.as_ref().map(|name| name.replace(['-', '.'], "_"))),
-        );
+        // `--config=cuda_clang` turns TensorRT on and sets capabilities of its own. The recipe's flags may too.
+        if build.cuda.is_some() && build.tools.compiler.kind() == CompilerKind::Clang {
+            let pinned =
+                [("TF_NEED_TENSORRT", "tensorrt"), ("TF_CUDA_COMPUTE_CAPABILITIES", "compute_capabilities")];
+            let flags = build.recipe.bazel.flags.join(" ").to_lowercase();
+            let is_pinned =
+                |name: &str| pinned.iter().any(|(each, word)| *each == name && !flags.contains(word));
+            pins.extend(self.answers().into_iter().filter(|(name, _)| is_pinned(name)));
+        }
+        pins.extend(build.target.name_variable.clone().zip(self.project_name()));
         pins
     }
 
@@ -128,6 +132,17 @@ impl Planner<'_> {
         flags
     }
 
+    /// Before Bazel 6, the tools that a build runs are compiled a second time for the host, unless they can be
+    /// the target's. Some trees ask for that themselves, which a cross build must undo.
+    fn host_configuration(&self) -> Option<String> {
+        let build = self.build;
+        let is_set =
+            build.situation.tree.is_some_and(|tree| tree.sets_option("--distinct_host_configuration"));
+        let is_distinct =
+            if build.cross { Some(true) } else { (build.can_share_host_tools() && !is_set).then_some(false) };
+        self.feature(Feature::DistinctHostConfiguration, is_distinct?)
+    }
+
     pub(super) fn bazelrc(&self) -> Task {
         let (build, at) = (self.build, self.at);
         let mut flags =
@@ -144,6 +159,7 @@ impl Planner<'_> {
                 .map(|name| format!("--override_repository={name}={}", at.work.repository(name).display())),
         );
         flags.extend(self.environment_flags());
+        flags.extend(self.host_configuration());
 
         let mut lines: Vec<_> = flags.iter().map(|flag| format!("build {}", rc_word(flag))).collect();
         if build.target.script_env.values().any(|value| value.contains("--config=tfbuild")) {
@@ -155,7 +171,18 @@ impl Planner<'_> {
         lines.extend(build.recipe.package.startup.iter().map(|flag| format!("startup {}", rc_word(flag))));
         let bazel = build.tools.bazel.version.clone();
         let copies_python = !build.has(Trait::HermeticPython);
-        let salt_flags = self.action_env("TFBUILD_TOOLS=").collect();
-        Task::Bazelrc(Bazelrc { machine: at.rc_lines(&bazel), bazel, salt_flags, copies_python, lines })
+        let mut salt_flags: Vec<_> = self.action_env("TFBUILD_TOOLS=").collect();
+        if !Feature::HostActionEnv.exists_in(&bazel) {
+            salt_flags.push("--host_copt=-DTFBUILD_TOOLS=x".to_owned());
+        }
+        let blocks_downloads = !build.recipe.bazel.downloads && !Feature::NoDownloads.exists_in(&bazel);
+        Task::Bazelrc(Bazelrc {
+            machine: at.rc_lines(&bazel),
+            bazel,
+            salt_flags,
+            copies_python,
+            lines,
+            blocks_downloads,
+        })
     }
 }

@@ -6,22 +6,22 @@ mod placement;
 mod places;
 pub mod render;
 mod step;
+mod toolchain;
+mod wheel;
 
 use std::path::{Path, PathBuf};
 
 pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
 pub use placement::Placement;
 pub use places::{
-    compiler_prefix, conda_compiler, launcher_prefix, patchelf_path, patchelf_prefix, python_prefix,
+    compiler_prefix, conda_compiler, launcher_prefix, patchelf_path, patchelf_prefix, program_folders,
+    python_prefix,
 };
-pub use step::{Action, Bazelrc, Finishing, Stage, Step, Task, Tool, Verification};
+pub use step::{Action, Bazelrc, Dependencies, Finishing, Stage, Step, Task, Tool, Verification};
 
-use crate::inspect::Expected;
-use crate::knowledge::bazel::{Feature, official_binary};
-use crate::knowledge::eras::Trait;
-use crate::process::{Command, Env, SYSTEM_PATH};
-use crate::recipe::GpuTest;
-use crate::resolve::{Build, CompilerOrigin, CudaOrigin, Launcher};
+use crate::knowledge::bazel::Feature;
+use crate::process::{Command, Env, search_path};
+use crate::resolve::{Build, Launcher};
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -51,9 +51,13 @@ pub fn plan(build: &Build, at: &Placement) -> Plan {
     planner.toolchain();
     planner.patch();
     planner.configure();
-    planner.fetch_and_compile();
     // Other targets than the package's own give no wheel.
-    if build.recipe.bazel.targets.is_empty() {
+    let gives_wheel = build.recipe.bazel.targets.is_empty();
+    if gives_wheel {
+        planner.dependencies();
+    }
+    planner.fetch_and_compile();
+    if gives_wheel {
         planner.package();
         planner.verify_and_collect();
     }
@@ -95,9 +99,12 @@ impl Planner<'_> {
     }
 
     fn path_after(&self, own: impl IntoIterator<Item = PathBuf>) -> String {
-        let own = own.into_iter().chain(self.binutils()).map(|folder| folder.display().to_string());
-        let rest = self.build.recipe.env.get("PATH").cloned().into_iter().chain([SYSTEM_PATH.to_owned()]);
-        own.chain(rest).collect::<Vec<_>>().join(":")
+        let programs = self.build.tools.programs.iter().filter_map(|program| {
+            Some(program_folders(&self.at.home, &program.name, program.package.as_ref()?).1)
+        });
+        let own =
+            own.into_iter().chain(self.binutils()).chain(programs).map(|folder| folder.display().to_string());
+        own.chain([search_path(&self.build.recipe.env)]).collect::<Vec<_>>().join(":")
     }
 
     /// The recipe's environment. A builder with no driver gets the toolkit's stub, for the build only.
@@ -141,93 +148,6 @@ impl Planner<'_> {
         for (name, source) in &self.build.recipe.beside {
             let task = Task::CheckoutBeside { name: name.clone(), source: source.clone() };
             self.task(Stage::Source, format!("Check out {source} as ../{name}."), task);
-        }
-    }
-
-    fn toolchain(&mut self) {
-        let (build, tools) = (self.build, &self.build.tools);
-        let mut provide = |why: String, tool| self.task(Stage::Toolchain, why, Task::Tool(tool));
-        let (bazel, python, compiler) = (&tools.bazel, &tools.python, &tools.compiler);
-        let builder = if build.cross { crate::values::Arch::HOST } else { build.recipe.arch };
-        let last_resort = if official_binary(&bazel.version, builder).is_some() {
-            "the official release"
-        } else {
-            "bootstrapped from its source"
-        };
-        let origin = |path: Option<&PathBuf>, fetched: &str| {
-            path.map_or_else(|| fetched.to_owned(), |path| format!("at {}", path.display()))
-        };
-
-        let from = origin(
-            bazel.path.as_ref(),
-            &format!("from conda-forge ({}), or else {last_resort}", bazel.accepts),
-        );
-        provide(format!("Bazel {} {from}.", bazel.version), Tool::Bazel(bazel.clone()));
-
-        let packages = python.packages();
-        let with = if packages.is_empty() { String::new() } else { format!(", with {}", packages.join(" ")) };
-        provide(
-            format!("Python {} {}{with}.", python.version, origin(python.path.as_ref(), "from conda-forge")),
-            Tool::Python(python.clone()),
-        );
-
-        if let Launcher::Fetched(version) = &tools.launcher {
-            let why = format!("Python {version} from conda-forge, to start the scripts of Bazel's actions.");
-            provide(why, Tool::Launcher { version: version.clone() });
-        }
-        if let CompilerOrigin::Path(_) | CompilerOrigin::Conda = compiler.origin {
-            let path = match &compiler.origin {
-                CompilerOrigin::Path(path) => Some(path.clone()),
-                _ => None,
-            };
-            provide(
-                format!("{} {}.", compiler.name, origin(path.as_ref(), "from conda-forge")),
-                Tool::Compiler { name: compiler.name.clone(), path },
-            );
-        }
-        if let Some(from) = &tools.patchelf {
-            provide(
-                "patchelf, which packaging needs at the very end.".to_owned(),
-                Tool::Patchelf { from: from.clone() },
-            );
-        }
-        let may_supply_library = build.recipe.bazel.repositories.values().any(|each| each.source.is_some());
-        if build.recipe.bazel.targets.is_empty()
-            && (may_supply_library || build.recipe.wheel.platform.is_some())
-        {
-            provide("auditwheel, which may have to repair the wheel.".to_owned(), Tool::Auditwheel);
-        }
-        if let Some(cuda) = &build.cuda {
-            let tool = |installed| Tool::Cuda {
-                version: cuda.version.clone(),
-                cudnn: cuda.cudnn.clone(),
-                installed,
-            };
-            let what = format!("CUDA {} and cuDNN {}", cuda.version, cuda.cudnn);
-            match &cuda.origin {
-                CudaOrigin::Installed(found) => {
-                    provide(format!("{what} at {}.", found.toolkit.root.display()), tool(Some(found.clone())))
-                }
-                CudaOrigin::Conda => provide(format!("{what} from conda-forge."), tool(None)),
-                CudaOrigin::Hermetic | CudaOrigin::Assumed { .. } => {}
-            }
-        }
-        let local = build.recipe.cuda.iter().flat_map(|asked| asked.path.iter().chain(&asked.cudnn_path));
-        let folders: Vec<_> = local.cloned().collect();
-        if !folders.is_empty() && build.has(Trait::HermeticCuda) {
-            provide("Note what the local CUDA folders hold.".to_owned(), Tool::LocalCuda { folders });
-        }
-        if build.cpu.baseline.is_none() {
-            provide("Note which processor `native` is.".to_owned(), Tool::Processor);
-        }
-        if build.cross {
-            let (arch, python) = (build.recipe.arch, python.version.cut(2));
-            provide(
-                format!(
-                    "Debian's cross compiler, Python {python} and emulator for {arch}, unpacked privately."
-                ),
-                Tool::Cross { arch, python },
-            );
         }
     }
 
@@ -295,70 +215,12 @@ impl Planner<'_> {
                 Task::CheckOptions { expected },
             );
         }
+        // From 2.19 the target declares one file, so the wheels of other versions would stay beside it.
+        if let Some(folder) = build.target.wheels.as_ref().and_then(|path| path.strip_prefix("bazel-bin/")) {
+            let task = Task::RemoveOutput { in_bazel_bin: folder.into() };
+            self.task(Stage::Fetch, "Remove the wheels of earlier builds from Bazel's output.", task);
+        }
         self.add(Stage::Compile, "Compile.", Action::Bazel { command: bazel.args(&targets), jobs });
-    }
-
-    fn package(&mut self) {
-        let (build, target, work) = (self.build, self.build.target, &self.at.work);
-        let fill = |text: &String| {
-            text.replace("{wheels}", &work.raw_wheel().to_string_lossy())
-                .replace("{arch}", build.recipe.arch.name())
-        };
-        if let Some((program, arguments)) = target.script.split_first() {
-            let env: Env =
-                target.script_env.iter().map(|(name, value)| (name.clone(), fill(value))).collect();
-            let script = self.command(program).args(arguments.iter().map(fill)).envs(&env);
-            self.add(Stage::Package, "Run TensorFlow's own packaging.", Action::Run(script));
-        }
-        let caps: Vec<_> = build.patches.iter().flat_map(|patch| patch.contents.caps.clone()).collect();
-        let capped =
-            if caps.is_empty() { String::new() } else { format!(", and require {}", caps.join(" and ")) };
-        let from = target.wheels.as_ref().map_or(work.raw_wheel(), |folder| work.tree().join(folder));
-        let finish = Task::FinishWheel(Finishing {
-            from,
-            naming: build.recipe.wheel.clone(),
-            stamp: self.at.stamp.clone(),
-            caps,
-            arch: build.recipe.arch,
-            rejected: self.at.rejected.clone(),
-        });
-        self.task(Stage::Package, format!("Bundle the libraries that only the build had{capped}."), finish);
-    }
-
-    fn verify_and_collect(&mut self) {
-        let (build, recipe) = (self.build, self.build.recipe);
-        let verification = Verification {
-            expected: Expected::of(build),
-            rejected: self.at.rejected.clone(),
-            emulate: build.cross.then(|| build.cpu.name.clone()),
-            gpu: if build.cuda.is_none() && recipe.test.gpu == GpuTest::Auto {
-                GpuTest::Skip
-            } else {
-                recipe.test.gpu
-            },
-            script: recipe.test.script.clone(),
-            env: self.runtime_env(),
-        };
-        self.task(
-            Stage::Verify,
-            "Hold the wheel to the recipe, install it in a fresh environment, and check what it computes.",
-            Task::Verify(verification),
-        );
-        let collect = Task::Collect { out: self.at.out.clone(), variant: build.variant() };
-        self.task(Stage::Collect, format!("Move the wheel into {}.", self.at.out.display()), collect);
-    }
-
-    /// The recipe's environment, with CUDA's libraries on the search path.
-    fn runtime_env(&self) -> Env {
-        let mut env = self.build.recipe.env.clone();
-        env.remove("PATH");
-        if let Some((cuda, cudnn)) = self.cuda_paths() {
-            let folders =
-                [cuda.join("lib64"), cudnn.join("lib64")].map(|folder| folder.display().to_string());
-            let search: Vec<_> = env.remove("LD_LIBRARY_PATH").into_iter().chain(folders).collect();
-            env.insert("LD_LIBRARY_PATH".to_owned(), search.join(":"));
-        }
-        env
     }
 }
 

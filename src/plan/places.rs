@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Planner;
 use crate::probe::cuda::Component;
-use crate::resolve::{CompilerOrigin, CudaOrigin, Provided, Python};
+use crate::resolve::{CompilerOrigin, CudaOrigin, Provided, Python, Sysroot};
 use crate::store::Home;
 use crate::values::{Arch, CompilerFamily, CompilerName, Version};
 
@@ -16,8 +16,17 @@ pub fn python_prefix(home: &Home, python: &Python) -> PathBuf {
     home.tool(&format!("build-python-{}", python.version), &(python, LAYOUT))
 }
 
-pub fn compiler_prefix(home: &Home, name: &CompilerName) -> PathBuf {
-    home.tool(&name.to_string(), name)
+pub fn compiler_prefix(home: &Home, name: &CompilerName, sysroot: Option<&Sysroot>) -> PathBuf {
+    match sysroot {
+        Some(sysroot) => home.tool(&name.to_string(), &(name, sysroot)),
+        None => home.tool(&name.to_string(), name),
+    }
+}
+
+/// A program's conda prefix, and the folder that has it alone, so that `PATH` gains nothing else.
+pub fn program_folders(home: &Home, name: &str, package: &str) -> (PathBuf, PathBuf) {
+    let prefix = home.tool(name, &package);
+    (prefix.clone(), prefix.join("tfbuild-bin"))
 }
 
 pub fn launcher_prefix(home: &Home, version: &Version) -> PathBuf {
@@ -51,21 +60,25 @@ impl Planner<'_> {
     }
 
     fn conda_compiler(&self) -> (PathBuf, PathBuf) {
-        let name = &self.build.tools.compiler.name;
+        let compiler = &self.build.tools.compiler;
         let builder = if self.build.cross { Arch::HOST } else { self.build.recipe.arch };
-        conda_compiler(&compiler_prefix(&self.at.home, name), name.family, builder)
+        conda_compiler(
+            &compiler_prefix(&self.at.home, &compiler.name, compiler.sysroot()),
+            compiler.name.family,
+            builder,
+        )
     }
 
     pub(super) fn compiler_path(&self) -> PathBuf {
         match &self.build.tools.compiler.origin {
             CompilerOrigin::Path(path) | CompilerOrigin::Hermetic(path) => path.clone(),
-            CompilerOrigin::Conda => self.conda_compiler().0,
+            CompilerOrigin::Conda(_) => self.conda_compiler().0,
         }
     }
 
     /// Set where the compiler brings its own.
     pub(super) fn binutils(&self) -> Option<PathBuf> {
-        (self.build.tools.compiler.origin == CompilerOrigin::Conda).then(|| self.conda_compiler().1)
+        self.build.tools.compiler.sysroot().map(|_| self.conda_compiler().1)
     }
 
     /// The folders of the toolkit and of cuDNN, unless Bazel downloads them.

@@ -53,7 +53,7 @@ impl Rendering<'_> {
             let edits = contents.edits.iter().map(|edit| {
                 json!({ "file": edit.file, "pattern": edit.pattern.as_str(), "replacement": edit.filled(build.cpu_flag()), "matches": edit.matches })
             });
-            json!({ "name": patch.name, "reason": patch.reason(), "source": contents.source, "edits": edits.collect::<Value>(), "bazel_flags": contents.bazel_flags, "caps": contents.caps })
+            json!({ "name": patch.name, "reason": patch.reason(), "source": contents.source, "edits": edits.collect::<Value>(), "bazel_flags": contents.bazel_flags, "caps": contents.caps, "requires": contents.requires })
         });
         let steps = self.plan.steps.iter().map(|step| {
             let command = self.masked_command(step);

@@ -12,8 +12,9 @@ use crate::location::Location;
 use crate::probe::cuda::CudaInstall;
 use crate::process::{Command, Env};
 use crate::recipe::{GpuTest, Repository, Source, WheelNaming};
-use crate::resolve::{Bazel, Provided, Python};
+use crate::resolve::{Bazel, Provided, Python, Sysroot};
 use crate::values::{Arch, CompilerName, Invalid, Version};
+use crate::wheel::DependencyLimits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -72,8 +73,10 @@ pub enum Task {
     Repository { name: String, with: Repository },
     CheckAnswers { arch: Arch, answers: Env },
     Bazelrc(Bazelrc),
+    Dependencies(Dependencies),
     Prefetch { skip: Vec<String> },
     CheckOptions { expected: Env },
+    RemoveOutput { in_bazel_bin: PathBuf },
     FinishWheel(Finishing),
     Verify(Verification),
     Collect { out: PathBuf, variant: String },
@@ -91,6 +94,14 @@ pub enum Tool {
     Compiler {
         name: CompilerName,
         path: Option<PathBuf>,
+        /// Without it, conda-forge's compiler is used as it comes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        sysroot: Option<Sysroot>,
+    },
+    /// One program of a conda-forge package.
+    Program {
+        name: String,
+        package: String,
     },
     Patchelf {
         from: Provided,
@@ -107,6 +118,11 @@ pub enum Tool {
     /// Folders of the user's own that a hermetic tree takes CUDA from.
     LocalCuda {
         folders: Vec<PathBuf>,
+        /// Those of them that are presented as folders of links.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        toolkit: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cudnn: Option<PathBuf>,
     },
     /// A cross compiler, the target's Python and an emulator.
     Cross {
@@ -123,9 +139,27 @@ pub struct Bazelrc {
     /// Whether actions copy the headers of the build's Python from where they lie.
     pub copies_python: bool,
     pub lines: Vec<String>,
+    /// Whether the recipe turns downloads off in a Bazel that has no flag for that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blocks_downloads: bool,
     /// The lines that do not decide the wheel, such as jobs and caches. No record holds them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub machine: Vec<String>,
+}
+
+/// The Python packages that the wheel will need, as far as they are known before it exists.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dependencies {
+    /// Where in the tree the script that names them may be.
+    pub setup: Vec<String>,
+    /// The name that the script is told; a nightly wheel requires other nightly ones.
+    pub project_name: Option<String>,
+    pub arch: Arch,
+    pub limits: DependencyLimits,
+    /// Where pip would have to compile numpy, the version that the build has compiled already.
+    pub constraints: Vec<String>,
+    /// Whether the packages of the user's own Python count, as they will where the user installs the wheel.
+    pub uses_own_packages: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -136,6 +170,8 @@ pub struct Finishing {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stamp: Option<String>,
     pub caps: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requires: Vec<String>,
     pub arch: Arch,
     /// The folder that the wheel is moved to if this fails.
     pub rejected: PathBuf,
@@ -149,6 +185,9 @@ pub struct Verification {
     /// The CPU model to emulate, in a cross build.
     pub emulate: Option<String>,
     pub gpu: GpuTest,
+    /// Off in the records whose wheels lack the limits that Keras needs.
+    #[serde(default)]
+    pub keras: bool,
     pub script: Option<Location>,
     /// What the wheel needs in order to load, such as the path of CUDA's libraries.
     pub env: Env,

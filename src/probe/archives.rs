@@ -10,16 +10,17 @@ pub struct PinnedArchive {
     /// The name of the repository.
     pub name: String,
     pub sha256: String,
+    /// Empty where no address could be read.
     pub urls: Vec<String>,
 }
 
 impl PinnedArchive {
     pub fn file_name(&self) -> &str {
-        self.urls[0].rsplit('/').next().unwrap_or_default()
+        self.urls.first().and_then(|url| url.rsplit('/').next()).unwrap_or(&self.name)
     }
 }
 
-/// Every archive that the tree's workspace files declare with a hash and a URL.
+/// Every archive that the tree's workspace files declare with a hash.
 pub fn in_tree(tree: &Path) -> Vec<PinnedArchive> {
     let walk =
         |folder: &str, depth| walkdir::WalkDir::new(tree.join(folder)).max_depth(depth).sort_by_file_name();
@@ -44,35 +45,41 @@ fn declared_in(starlark: &str) -> Vec<PinnedArchive> {
         let several = regex!(r#""([0-9a-f]{64})": \[([^\]]*)\]"#)
             .captures_iter(call)
             .map(|found| found.extract::<2>().1);
-        let single = regex!(r#"\b(?:jar_)?sha256 = "([0-9a-f]{64})""#)
-            .captures(call)
-            .zip(regex!(r#"\b(?:jar_)?urls? = (\[[^\]]*\]|.*)"#).captures(call));
-        let single = single.map(|(hash, urls)| [hash.extract::<1>().1[0], urls.extract::<1>().1[0]]);
+        let urls = regex!(r#"\b(?:jar_)?urls? = (\[[^\]]*\]|\w+\(\s*"[^"]*"|.*)"#).captures(call);
+        let single = regex!(r#"\b(?:jar_)?sha256 = "([0-9a-f]{64})""#).captures(call);
+        let single =
+            single.map(|hash| [hash.extract::<1>().1[0], urls.map_or("", |urls| urls.extract::<1>().1[0])]);
         for [sha256, urls] in several.chain(single) {
             let urls =
                 regex!(r#""((?:https?|ftp)://[^"{}%]+(?:%[0-9A-F]{2}[^"{}%]*)*)""#).captures_iter(urls);
             let urls: Vec<_> = urls.map(|url| url[1].to_owned()).collect();
-            if !urls.is_empty() {
-                archives.push(PinnedArchive { name: name[1].to_owned(), sha256: sha256.to_owned(), urls });
-            }
+            archives.push(PinnedArchive { name: name[1].to_owned(), sha256: sha256.to_owned(), urls });
         }
     }
     archives
 }
 
-/// Replaces `NAME` by the literal that the file assigns to it, then applies `"…".format(key = "…")`.
+/// Constants may be made of others, so they are filled in until nothing changes.
 fn with_constants_filled_in(text: &str) -> String {
+    /// A list that names itself would grow for ever.
+    const MOST_ROUNDS: usize = 8;
+    let next = |text: &String| Some(fill_in_once(text)).filter(|filled| filled != text);
+    std::iter::successors(Some(text.to_owned()), next).take(MOST_ROUNDS).last().expect("the text itself")
+}
+
+/// Replaces `NAME` by the literal that the file assigns to it, then applies `"…".format(key = "…")` and `"…%s…" % "…"`.
+fn fill_in_once(text: &str) -> String {
     let assignments = regex!(r#"(?m)^\s*([A-Z][A-Z0-9_]+) = ("[^"\n]*"|\[[^\]]*\])"#).captures_iter(text);
     let constants: BTreeMap<_, _> =
         assignments.map(|found| found.extract::<2>().1.into()).collect::<BTreeMap<&str, &str>>();
-    let filled = regex!(r"= ([A-Z][A-Z0-9_]+)\b").replace_all(text, |found: &regex::Captures| {
-        format!("= {}", constants.get(&found[1]).copied().unwrap_or(&found[1]))
+    let filled = regex!(r"([=%]) ([A-Z][A-Z0-9_]+)\b").replace_all(text, |found: &regex::Captures| {
+        format!("{} {}", &found[1], constants.get(&found[2]).copied().unwrap_or(&found[2]))
     });
     let format_call = regex!(r#""([^"\n]*)"\.format\(\s*(\w+) = "([^"\n]*)",?\s*\)"#);
     let formatted = format_call.replace_all(&filled, |found: &regex::Captures| {
         format!("\"{}\"", found[1].replace(&format!("{{{}}}", &found[2]), &found[3]))
     });
-    formatted.into_owned()
+    regex!(r#""([^"\n]*)%s([^"\n]*)" % "([^"\n]*)""#).replace_all(&formatted, r#""$1$3$2""#).into_owned()
 }
 
 #[cfg(test)]
@@ -107,6 +114,25 @@ def workspace():
           "{d}": ["https://three.example/d.js"],
       }},
   )
+  URLS = [
+      "https://five.example/{{commit}}.tar.gz".format(commit = COMMIT),
+      "https://six.example/{{commit}}.tar.gz".format(commit = COMMIT),
+  ]
+  tf_http_archive(
+      name = "nested",
+      sha256 = HASH,
+      urls = URLS,
+  )
+  http_archive(
+      name = "percent",
+      sha256 = "{c}",
+      url = "https://seven.example/%s.zip" % COMMIT,
+  )
+  http_archive(
+      name = "computed",
+      sha256 = "{a}",
+      urls = addresses_of(COMMIT),
+  )
   http_archive(
       name = "unpinned",
       urls = ["https://four.example/x.zip"],
@@ -124,6 +150,9 @@ def workspace():
                 "constants b https://two.example/f00.zip",
                 "several c https://three.example/c.js",
                 "several d https://three.example/d.js",
+                "nested b https://five.example/f00.tar.gz https://six.example/f00.tar.gz",
+                "percent c https://seven.example/f00.zip",
+                "computed a ",
             ]
         );
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::cuda::{self, CudaInstall};
 use super::tools::Installed;
+use crate::knowledge::builder::{Needs, Program};
+use crate::knowledge::cpus::Cpu;
 use crate::process::{self, Command};
 use crate::recipe::Recipe;
 use crate::store::Home;
@@ -18,7 +20,12 @@ const NETWORK_FILE_SYSTEMS: [u32; 8] =
 #[derive(Debug, Clone, Default)]
 pub struct Machine {
     pub glibc: Option<Version>,
+    /// The newest `GLIBCXX_` version of the system's libstdc++.
+    pub glibcxx: Option<Version>,
+    pub cpu: Option<&'static Cpu>,
     pub tools: Installed,
+    /// The programs that conda-forge can supply, and that are missing here or too old.
+    pub lacks_programs: Vec<&'static str>,
     /// Whether a clean environment finds a `python3` of the last few years.
     pub has_python3: bool,
     pub cuda: Option<CudaInstall>,
@@ -36,6 +43,9 @@ impl Machine {
     ) -> Option<Self> {
         (recipe.arch == Arch::HOST || !recipe.package.runs_own_code).then(|| Self {
             glibc: glibc(),
+            glibcxx: glibcxx(),
+            cpu: super::cpu::probe(),
+            lacks_programs: if recipe.package.runs_own_code { lacking_programs(recipe) } else { Vec::new() },
             tools: Installed::probe(&recipe.toolchain, bazel_pin, home),
             has_python3: recipe.package.runs_own_code && has_python3(),
             cuda: cuda_wanted.and_then(cuda::find),
@@ -48,6 +58,32 @@ fn has_python3() -> bool {
     let ask =
         Command::new("python3").args(["-S", "-E", "-c", "import sys; assert sys.version_info >= (3, 8)"]);
     process::capture(&ask, Duration::from_secs(10)).is_ok()
+}
+
+fn lacking_programs(recipe: &Recipe) -> Vec<&'static str> {
+    let path = process::search_path(&recipe.env);
+    let is_usable = |program: &Program| {
+        let found =
+            std::env::split_paths(&path).map(|folder| folder.join(&program.name)).find(|file| file.is_file());
+        let version = |file| {
+            Version::find_in(
+                &process::capture(&Command::new(file).arg("--version"), Duration::from_secs(10)).ok()?,
+            )
+        };
+        found.is_some_and(|file| {
+            program.oldest.as_ref().is_none_or(|oldest| version(file).as_ref() >= Some(oldest))
+        })
+    };
+    let downloadable = Needs::get().programs.iter().filter(|program| program.package.is_some());
+    downloadable.filter(|program| !is_usable(program)).map(|program| program.name.as_str()).collect()
+}
+
+/// libstdc++.so.6.0.N has the symbol versions up to GLIBCXX_3.4.N.
+fn glibcxx() -> Option<Version> {
+    let multiarch = format!("/usr/lib/{}-linux-gnu", Arch::HOST.gnu_name());
+    let mut folders = [multiarch.as_str(), "/usr/lib64", "/usr/lib"].into_iter();
+    let library = folders.find_map(|folder| Path::new(folder).join("libstdc++.so.6").canonicalize().ok())?;
+    Some(Version::new(&[3, 4, library.extension()?.to_str()?.parse().ok()?]))
 }
 
 pub fn glibc() -> Option<Version> {

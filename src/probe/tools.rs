@@ -128,7 +128,7 @@ fn compilers_on_path() -> Vec<InstalledCompiler> {
     defaults.chain(numbered).collect()
 }
 
-fn compiler(path: &Path) -> Result<InstalledCompiler> {
+pub fn compiler(path: &Path) -> Result<InstalledCompiler> {
     let path = fs_err::canonicalize(path)?;
     let output = ask(Command::new(&path).arg("--version"))?;
     let family = if output.contains("clang version") { CompilerFamily::Clang } else { CompilerFamily::Gcc };
@@ -146,15 +146,47 @@ fn python(path: &Path) -> Result<Program> {
     Ok(Program { version: version_in(version, path)?, path: executable.into() })
 }
 
+/// The folder of a JDK of that major version: in `JAVA_HOME`, on `PATH`, or where distributions put them.
+pub fn installed_jdk(major: &Version) -> Option<PathBuf> {
+    let named = std::env::var_os("JAVA_HOME").map(PathBuf::from);
+    let on_path =
+        which("javac").and_then(|javac| Some(javac.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
+    let packaged = fs_err::read_dir("/usr/lib/jvm").into_iter().flatten().flatten().map(|entry| entry.path());
+    named.into_iter().chain(on_path).chain(packaged).find(|folder| {
+        let said = ask(Command::new(folder.join("bin/javac")).arg("-version")).unwrap_or_default();
+        // Java 8 calls itself 1.8.
+        regex!(r"javac (?:1\.)?([0-9]+)").captures(&said).is_some_and(|found| found[1] == major.to_string())
+    })
+}
+
+/// The folder in which Debian keeps the files of the Bazel at `path`, if it is Debian's.
+pub fn debian_install_base(path: &Path) -> Option<PathBuf> {
+    let base = path.canonicalize().ok()?.ancestors().nth(2)?.join("share/bazel");
+    base.join("build-label.txt").is_file().then_some(base)
+}
+
 /// An old Bazel starts Java to tell its version, so the answer is kept until the file changes.
 /// `pin` is the version that a Bazelisk runs.
 fn bazel(path: &Path, pin: &Version, home: &Home) -> Result<Program> {
+    if let Some(base) = debian_install_base(path) {
+        // From Debian 12 on, its label is `no_version`.
+        let version =
+            version_in(&fs_err::read_to_string(base.join("build-label.txt"))?, path).or_else(|_| {
+                let query =
+                    Command::new("dpkg-query").args(["--show", "--showformat=${Version}", "bazel-bootstrap"]);
+                version_in(&ask(query)?, path)
+            })?;
+        return Ok(Program { path: path.to_owned(), version });
+    }
     let file = fs_err::metadata(path)?;
     let note = home.probes().join(digest::short(&(path, file.len(), file.mtime(), file.mtime_nsec(), pin)));
     let output = fs_err::read_to_string(&note).or_else(|_| -> Result<_> {
+        // It unpacks itself first, by default into the user's own cache.
+        let unpacked = tempfile::tempdir()?;
+        let user_root = format!("--output_user_root={}", unpacked.path().display());
         let bazel = Command::new(path).dir("/").env("USE_BAZEL_VERSION", pin.to_string());
-        let output =
-            ask(bazel.clone().arg("--version")).or_else(|_| ask(bazel.args(["--batch", "version"])))?;
+        let output = ask(bazel.clone().arg("--version"))
+            .or_else(|_| ask(bazel.args([&user_root, "--batch", "version"])))?;
         store::write(&note, &output)?;
         Ok(output)
     })?;

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::knowledge::packages::Package;
+use crate::patch::Patch;
 use crate::values::{Version, VersionRange, regex};
 
-/// The files that facts are read from, besides lock files and the packages' BUILD files.
+/// The files that facts are read from, besides lock files, the packages' BUILD files and those that fixes ask about.
 const FILES: [&str; 7] = [
     ".bazelrc",
     ".bazelversion",
@@ -39,10 +40,13 @@ impl Tree {
             .iter()
             .flat_map(|package| &package.targets)
             .map(|target| split_label(&target.label).0);
+        let asked_about =
+            Patch::known_fixes().iter().filter_map(|fix| fix.contents.when.as_ref()?.tree_file());
         let paths = FILES
             .map(str::to_owned)
             .into_iter()
             .chain(build_files)
+            .chain(asked_about.map(str::to_owned))
             .chain(top_names.filter(|name| name.starts_with("requirements_lock_")));
         let text = |path: &str| {
             let blob = repository.find_blob(root.get_path(Path::new(path)).ok()?.id()).ok()?;
@@ -83,6 +87,20 @@ impl Tree {
         assigned("tensorflow/tf_version.bzl")
             .or_else(|| assigned("tensorflow/tools/pip_package/setup.py"))
             .or_else(defined)
+    }
+
+    /// The name that `setup.py` gives the full wheel, where it is written out.
+    pub fn project_name(&self) -> Option<&str> {
+        let setup = self.text("tensorflow/tools/pip_package/setup.py");
+        Some(regex!(r#"(?m)^project_name = ['"]([\w.-]+)['"]"#).captures(setup)?.get(1)?.as_str())
+    }
+
+    /// Whether the tree's `.bazelrc` gives this option to every build.
+    pub fn sets_option(&self, option: &str) -> bool {
+        self.text(".bazelrc").lines().any(|line| {
+            let mut words = line.split_whitespace();
+            matches!(words.next(), Some("build" | "common")) && words.any(|word| word.starts_with(option))
+        })
     }
 
     /// The first line of `.bazelversion`; a comment may follow it.

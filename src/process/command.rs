@@ -110,6 +110,11 @@ impl fmt::Display for Command {
     }
 }
 
+/// The `PATH` of a build whose recipe has this `env`, less the tools that tfbuild puts first.
+pub fn search_path(env: &Env) -> String {
+    env.get("PATH").map_or(SYSTEM_PATH.to_owned(), |own| format!("{own}:{SYSTEM_PATH}"))
+}
+
 /// One word of a shell command, whatever the text holds.
 pub fn quote(text: &str) -> String {
     if regex!(r"^[A-Za-z0-9_@%+=:,./-]+$").is_match(text) {

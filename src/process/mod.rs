@@ -12,7 +12,7 @@ use std::io::{PipeReader, Write};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-pub use command::{Command, Env, SYSTEM_PATH, is_variable_name, quote};
+pub use command::{Command, Env, SYSTEM_PATH, is_variable_name, quote, search_path};
 pub use log::{Log, last_lines};
 
 use crate::error::{Error, Result};

@@ -91,6 +91,9 @@ pub struct Toolchain {
     pub jdk: Option<Tool<Version>>,
     pub patchelf: Option<Tool<Version>>,
     pub requirements: Vec<String>,
+    /// Set by a bundle that lacks the default compiler: the only ones that can be installed, with
+    /// whatever C and C++ libraries the bundle has.
+    pub bundled_compilers: Option<Vec<CompilerName>>,
 }
 
 /// How a recipe asks for a tool.
@@ -147,6 +150,8 @@ pub const FILE_ROOTS: [&str; 4] = ["{tree}", "{python_include}", "{site_packages
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Test {
+    /// Set by a bundle that was made without the packages that Keras needs.
+    pub without_keras: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub script: Option<Location>,
     pub gpu: GpuTest,

@@ -56,6 +56,7 @@ pub fn recipe(request: &Request, files: &[Location], cell: Cell, root: &Node) ->
         image: optional(root, "container.image", image)?,
         files: files.to_vec(),
         test: Test {
+            without_keras: false,
             script: optional(root, "test.script", existing_file)?,
             gpu: optional(root, "test.gpu", gpu_test)?.unwrap_or_default(),
         },
@@ -227,6 +228,7 @@ fn toolchain(root: &Node) -> Parsed<Toolchain> {
         jdk: version("toolchain.jdk")?,
         patchelf: version("toolchain.patchelf")?,
         requirements: list(root, "toolchain.requirements", &[], requirement)?,
+        bundled_compilers: None,
     })
 }
 

@@ -3,12 +3,14 @@
 //! Pure: where the tree or the machine is unknown, it assumes, and says so.
 
 mod checks;
+mod compiler;
 mod cuda;
 mod describe;
 mod toolchain;
 
+pub use compiler::{Compiler, CompilerOrigin, Sysroot};
 pub use cuda::{Cuda, CudaOrigin};
-pub use toolchain::{Bazel, Compiler, CompilerOrigin, Launcher, Provided, Python, Tools};
+pub use toolchain::{Bazel, Launcher, Provided, Python, Tools};
 
 use crate::finding::{Finding, Level};
 use crate::knowledge::builder::Needs;
@@ -21,7 +23,7 @@ use crate::patch::Patch;
 use crate::probe::machine::Machine;
 use crate::probe::tree::Tree;
 use crate::recipe::{Recipe, Source};
-use crate::values::{Arch, Version};
+use crate::values::{Arch, Version, regex};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Facts<'a> {
@@ -43,6 +45,8 @@ pub struct Build<'a> {
     pub cross: bool,
     pub cuda: Option<Cuda>,
     pub lacks_libcuda: bool,
+    /// The builder's processor, where it is known.
+    pub builder_cpu: Option<&'static Cpu>,
     pub tools: Tools,
     /// The known fixes, then the recipe's own patches.
     pub patches: Vec<&'a Patch>,
@@ -80,6 +84,25 @@ impl Build<'_> {
         self.cuda.is_some() && Needs::get().links_libcuda.contains(self.version())
     }
 
+    /// Whether the recipe's own answers or flags may choose other instructions than `target.cpu` does.
+    pub fn has_raw_cpu_flags(&self) -> bool {
+        let mut raw = self.recipe.configure.keys().chain(&self.recipe.bazel.flags);
+        raw.any(|text| regex!(r"^CC_OPT_FLAGS$|(^|[=,@ ])-m[a-z]").is_match(text))
+    }
+
+    /// Whether the tools that the build runs can be those that it compiles for the target anyway.
+    pub fn can_share_host_tools(&self) -> bool {
+        let own_flags = self.recipe.patches.iter().flat_map(|patch| &patch.contents.bazel_flags);
+        let mut flags = self.recipe.bazel.flags.iter().chain(own_flags);
+        let sets_them_apart = regex!(
+            r"--(host_|cpu\b|crosstool_top|platforms)|-fsanitize|^--config=(\w*san|\w+_linux|android|elinux)"
+        );
+        self.recipe.package.runs_own_code
+            && self.builder_cpu.is_none_or(|builder| !self.cpu.is_newer_than(builder))
+            && !self.has_raw_cpu_flags()
+            && !flags.any(|flag| sets_them_apart.is_match(flag))
+    }
+
     /// The compiler flag for the recipe's CPU.
     pub fn cpu_flag(&self) -> &str {
         self.cpu.flag(self.tools.compiler.gcc_version())
@@ -89,7 +112,11 @@ impl Build<'_> {
 pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
     let mut notes = Notes::default();
     let version = version(recipe, facts.tree, &mut notes);
-    let release = Release::nearest(&version);
+    let fork = match &recipe.source {
+        Source::Git { git, reference, .. } => Release::of_fork(git, reference),
+        _ => None,
+    };
+    let release = fork.unwrap_or_else(|| Release::nearest(&version));
     let mut situation = Situation {
         tensorflow: version,
         package: &recipe.package.name,
@@ -107,7 +134,7 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
     let cpu = recipe.cpu.unwrap_or_else(|| situation.default_cpu());
     situation.baseline = cpu.baseline.as_deref();
     if facts.machine.is_none() {
-        notes.assume(format!("The builder is a {} machine with GCC and git. Fixes that depend on its compiler and glibc are added there.", recipe.arch));
+        notes.assume(format!("The builder is a {} machine with git. It keeps its own compiler if it is of the release's time, and fixes that depend on that compiler and its glibc are added there.", recipe.arch));
     }
     let cuda = recipe
         .cuda
@@ -128,11 +155,14 @@ pub fn resolve<'a>(recipe: &'a Recipe, facts: Facts<'a>) -> Build<'a> {
         cross,
         cuda,
         lacks_libcuda: facts.machine.is_some_and(|machine| machine.lacks_libcuda),
+        builder_cpu: facts.machine.and_then(|machine| machine.cpu),
         tools,
         patches: patches(recipe, &situation, &mut notes),
         situation,
         notes,
     };
+    let is_applied = |fix: &String| build.patches.iter().any(|patch| patch.name == *fix);
+    build.tools.programs.retain(|program| !program.unless_fix.as_ref().is_some_and(is_applied));
     checks::judge(&mut build);
     build.notes.findings.sort_by_key(|finding| finding.level);
     build
@@ -168,13 +198,8 @@ fn version(recipe: &Recipe, tree: Option<&Tree>, notes: &mut Notes) -> Version {
 
 fn patches<'a>(recipe: &'a Recipe, situation: &Situation, notes: &mut Notes) -> Vec<&'a Patch> {
     let is_asked = |fix: &Patch| recipe.patches.iter().any(|patch| patch.name == fix.name);
-    let applies = |fix: &&Patch| {
-        fix.contents.when.as_ref().is_some_and(|when| when.holds(situation))
-            && !recipe.skip_fixes.contains(&fix.name)
-            && !is_asked(fix)
-    };
     let mut patches = Vec::new();
-    for fix in Patch::known_fixes().iter().filter(applies) {
+    for fix in Patch::fixes_for(situation, &recipe.skip_fixes).filter(|fix| !is_asked(fix)) {
         if let Some(advice) = &fix.contents.advice {
             notes.find(Finding::warning(&fix.name, fix.reason()).help(advice));
         } else {

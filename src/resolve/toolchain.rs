@@ -1,24 +1,22 @@
-//! Decides which Bazel, compiler and Python build a recipe, and where each comes from.
+//! Decides which Bazel, Python and other tools build a recipe, and where each comes from.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::Notes;
+use super::compiler::{self, Compiler};
 use crate::finding::Finding;
-use crate::knowledge::condition::{CompilerKind, Situation};
-use crate::knowledge::cuda::Toolkit;
+use crate::knowledge::builder::{Needs, Program};
+use crate::knowledge::condition::Situation;
 use crate::knowledge::eras::Trait;
 use crate::knowledge::releases::Release;
 use crate::probe::machine::Machine;
-use crate::probe::tools::{Found, Installed, InstalledCompiler};
+use crate::probe::tools::{Found, Installed};
 use crate::probe::tree::Tree;
 use crate::recipe::{Recipe, Tool};
-use crate::values::{CompilerFamily, CompilerName, Version, VersionRange};
+use crate::values::{Version, VersionRange};
 use crate::wheel::requirement_name;
-
-/// The GCCs to take from conda-forge when the machine's own does not suit.
-const CONDA_GCCS: std::ops::RangeInclusive<u32> = 7..=14;
 
 #[derive(Debug, Clone)]
 pub struct Tools {
@@ -27,6 +25,8 @@ pub struct Tools {
     pub python: Python,
     pub launcher: Launcher,
     pub patchelf: Option<Provided>,
+    /// The small programs that come from conda-forge, since the builder may lack them.
+    pub programs: Vec<&'static Program>,
 }
 
 /// The Python on the `PATH` of Bazel's actions. That `PATH` is in every action's key, so only where this is
@@ -61,20 +61,6 @@ pub struct Bazel {
     pub jdk: Option<Provided>,
 }
 
-#[derive(Debug, Clone)]
-pub struct Compiler {
-    pub name: CompilerName,
-    pub origin: CompilerOrigin,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum CompilerOrigin {
-    Path(PathBuf),
-    Conda,
-    /// The tree downloads its own. `configure` still wants a GCC, which is at this path.
-    Hermetic(PathBuf),
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Python {
     pub version: Version,
@@ -93,32 +79,7 @@ impl Python {
     }
 }
 
-impl Compiler {
-    pub fn kind(&self) -> CompilerKind {
-        match self.origin {
-            CompilerOrigin::Hermetic(_) => CompilerKind::Hermetic,
-            _ => self.name.family.into(),
-        }
-    }
-
-    pub fn gcc_version(&self) -> Option<&Version> {
-        self.name.version.as_ref().filter(|_| self.kind() == CompilerKind::Gcc)
-    }
-
-    fn installed(found: &InstalledCompiler) -> Self {
-        let name = CompilerName { family: found.family, version: Some(found.program.version.clone()) };
-        Self { name, origin: CompilerOrigin::Path(found.program.path.clone()) }
-    }
-
-    /// A compiler that cannot be examined from here.
-    fn unseen(path: PathBuf) -> Self {
-        let is_clang = path.file_name().is_some_and(|name| name.to_string_lossy().contains("clang"));
-        let family = if is_clang { CompilerFamily::Clang } else { CompilerFamily::Gcc };
-        Self { name: CompilerName { family, version: None }, origin: CompilerOrigin::Path(path) }
-    }
-}
-
-/// Also records the chosen Python and compiler in `situation`.
+/// Also records the chosen Python, compiler and glibc in `situation`.
 pub fn resolve(
     recipe: &Recipe,
     release: &Release,
@@ -129,7 +90,12 @@ pub fn resolve(
 ) -> Tools {
     let nothing = Installed::default();
     let installed = machine.map_or(&nothing, |machine| &machine.tools);
-    let compiler = compiler(recipe, release, cross, situation, machine, notes);
+    let compiler = compiler::choose(recipe, release, cross, situation, machine, notes);
+    if let Some(sysroot) =
+        compiler.sysroot().filter(|_| !cross && recipe.toolchain.bundled_compilers.is_none())
+    {
+        situation.glibc = Some(sysroot.glibc.clone());
+    }
     situation.compiler = Some(compiler.kind());
     situation.compiler_version.clone_from(&compiler.name.version);
     let patchelf = provided("patchelf", recipe.toolchain.patchelf.as_ref(), &installed.patchelf, notes);
@@ -147,7 +113,13 @@ pub fn resolve(
     } else {
         Launcher::Fetched(python_limits(release, situation.tree).1)
     };
+    let is_lacking = |program: &&Program| {
+        program.package.is_some()
+            && program.when.as_ref().is_none_or(|when| when.holds(situation))
+            && machine.is_none_or(|machine| machine.lacks_programs.contains(&program.name.as_str()))
+    };
     Tools {
+        programs: Needs::get().programs.iter().filter(is_lacking).collect(),
         bazel,
         python,
         launcher,
@@ -157,7 +129,7 @@ pub fn resolve(
 }
 
 /// The tool that was found, after reporting one that was looked for in vain.
-fn usable<'a, T>(key: &str, found: &'a Found<T>, notes: &mut Notes) -> Option<&'a T> {
+pub(super) fn usable<'a, T>(key: &str, found: &'a Found<T>, notes: &mut Notes) -> Option<&'a T> {
     let missing = |cause| {
         let help = format!("correct `toolchain.{key}`, or leave it out and tfbuild gets one");
         notes.find(Finding::error("tool-missing", format!("toolchain.{key}: {cause}")).help(help));
@@ -166,7 +138,7 @@ fn usable<'a, T>(key: &str, found: &'a Found<T>, notes: &mut Notes) -> Option<&'
 }
 
 /// Where a tool of the machine's own is taken to be when it was not seen.
-fn assumed_path<Name>(
+pub(super) fn assumed_path<Name>(
     key: &str,
     tool: Option<&Tool<Name>>,
     usual: &str,
@@ -289,62 +261,4 @@ fn python(
     let without_dependencies =
         rules.iter().flat_map(|rule| &rule.without_dependencies).filter(not_overridden).cloned().collect();
     Python { version, path, requirements, without_dependencies }
-}
-
-fn compiler(
-    recipe: &Recipe,
-    release: &Release,
-    cross: bool,
-    situation: &Situation,
-    machine: Option<&Machine>,
-    notes: &mut Notes,
-) -> Compiler {
-    const USUAL: &str = "/usr/bin/gcc";
-    let asked = recipe.toolchain.compiler.as_ref();
-    let on_path = machine.map_or(&[][..], |machine| &machine.tools.compilers);
-    let gccs = || on_path.iter().filter(|found| found.family == CompilerFamily::Gcc);
-    let named = |name: &CompilerName| {
-        let fits = |found: &&InstalledCompiler| {
-            found.family == name.family
-                && name.version.as_ref().is_none_or(|version| version.agrees_with(&found.program.version))
-        };
-        on_path.iter().find(fits).map_or_else(
-            || Compiler { name: name.clone(), origin: CompilerOrigin::Conda },
-            Compiler::installed,
-        )
-    };
-    let hermetic = || Compiler {
-        name: CompilerName { family: CompilerFamily::Clang, version: None },
-        origin: CompilerOrigin::Hermetic(gccs().next().map_or(USUAL.into(), |gcc| gcc.program.path.clone())),
-    };
-    if let Some(found) = machine.and_then(|machine| usable("compiler", &machine.tools.compiler, notes)) {
-        return Compiler::installed(found);
-    }
-    if let Some(path) = assumed_path("compiler", asked, USUAL, notes) {
-        return Compiler::unseen(path);
-    }
-    match asked {
-        Some(Tool::Named(name)) => return named(name),
-        Some(_) => return hermetic(),
-        None if cross => {}
-        None if situation.has(Trait::HermeticCompiler) => return hermetic(),
-        None if situation.has(Trait::PrefersClang) => return named(&release.tested.compiler),
-        None => {}
-    }
-    if machine.is_none() {
-        return Compiler::unseen(USUAL.into());
-    }
-    let nvcc_limit =
-        situation.cuda.as_ref().and_then(Toolkit::find).map_or(u32::MAX, |toolkit| toolkit.max_gcc);
-    let suits = |version: &Version| release.possible.gcc.contains(version) && version.major() <= nvcc_limit;
-    let from_conda = || {
-        let version = CONDA_GCCS.map(|major| Version::new(&[major])).rfind(suits)?;
-        Some(named(&CompilerName { family: CompilerFamily::Gcc, version: Some(version) }))
-    };
-    let suitable =
-        gccs().find(|gcc| suits(&gcc.program.version)).map(Compiler::installed).or_else(from_conda);
-    // With nothing suitable, `checks` says what is wrong with the machine's own.
-    suitable
-        .or_else(|| gccs().next().map(Compiler::installed))
-        .unwrap_or_else(|| Compiler::unseen(USUAL.into()))
 }

@@ -50,6 +50,9 @@ pub struct Settings {
     /// A Debian mirror [default: the one in this machine's apt sources]
     #[arg(long, env = "TFBUILD_DEBIAN_MIRROR", hide_env_values = true, value_name = "URL")]
     pub debian_mirror: Option<String>,
+    /// A copy of Debian's snapshot archive, for files that the mirror lacks [default: Debian's own]
+    #[arg(long, env = "TFBUILD_DEBIAN_SNAPSHOT", hide_env_values = true, value_name = "URL")]
+    pub debian_snapshot: Option<String>,
     /// A mirror of Bazel's releases, laid out as VERSION/FILE
     #[arg(long, env = "TFBUILD_BAZEL_MIRROR", hide_env_values = true, value_name = "URL")]
     pub bazel_mirror: Option<String>,
@@ -136,6 +139,7 @@ impl Settings {
             distdir: self.distdir.into_iter().chain(file.distdir).map(absolute).collect::<Result<_, _>>()?,
             conda_channel: self.conda_channel.or(file.conda_channel),
             debian_mirror: self.debian_mirror.or(file.debian_mirror),
+            debian_snapshot: self.debian_snapshot.or(file.debian_snapshot),
             bazel_mirror: self.bazel_mirror.or(file.bazel_mirror),
             mirror: [self.mirror, file.mirror].concat(),
             container_engine: self.container_engine.or(file.container_engine),
@@ -182,7 +186,7 @@ impl Settings {
         let home = crate::store::Home::new(self.home.clone().expect("completed settings"));
         match self.stock.as_ref().and_then(|stock| stock.strip_prefix(home.bundles()).ok()) {
             Some(bundle) => home.pinned(&format!("bundle-{}", bundle.display())),
-            None => home,
+            None => home.with_real_tools(),
         }
     }
 
@@ -200,6 +204,7 @@ impl Settings {
             ("TFBUILD_OFFLINE", self.offline.then(|| "1".to_owned())),
             ("TFBUILD_CONDA_CHANNEL", self.conda_channel.clone()),
             ("TFBUILD_DEBIAN_MIRROR", self.debian_mirror.clone()),
+            ("TFBUILD_DEBIAN_SNAPSHOT", self.debian_snapshot.clone()),
             ("TFBUILD_BAZEL_MIRROR", self.bazel_mirror.clone()),
             ("TFBUILD_MIRROR", joined(self.mirror.clone(), ",")),
             ("TFBUILD_DISTDIR", joined(self.distdir.iter().map(text).collect(), ":")),

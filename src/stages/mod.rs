@@ -23,7 +23,7 @@ use crate::plan::{Action, Task};
 use crate::process::Log;
 use crate::settings::Settings;
 use crate::store::record::{Actions, Verified};
-use crate::store::{Downloader, Home, WorkDir};
+use crate::store::{self, Downloader, Home, WorkDir};
 
 /// What every step works with.
 pub struct Context<'a> {
@@ -65,13 +65,24 @@ pub struct Results {
 
 pub fn perform(action: &Action, context: &Context, results: &mut Results) -> Result<()> {
     match action {
-        Action::Run(command) => bazel::run_script(command, context),
+        Action::Run(command) => {
+            removing_temporary_files(&context.work, || bazel::run_script(command, context))
+        }
         Action::Configure(command) => configure::run(command, context),
         Action::Bazel { command, jobs } => {
             bazel::run(command, *jobs, context).map(|actions| results.actions = actions)
         }
         Action::Task(task) => perform_task(task, context, results),
     }
+}
+
+/// Runs `step`, and removes what it has added to the temporary folder. Packaging leaves gigabytes there.
+fn removing_temporary_files(work: &WorkDir, step: impl FnOnce() -> Result<()>) -> Result<()> {
+    let list = || fs_err::read_dir(work.tmp()).into_iter().flatten().flatten().map(|entry| entry.path());
+    let before: Vec<_> = list().collect();
+    let result = step();
+    let removed = list().filter(|path| !before.contains(path)).try_for_each(|path| store::remove(&path));
+    result.and(removed.map_err(Into::into))
 }
 
 fn perform_task(task: &Task, context: &Context, results: &mut Results) -> Result<()> {
@@ -87,6 +98,8 @@ fn perform_task(task: &Task, context: &Context, results: &mut Results) -> Result
             configure::check_answers(&context.work.tree(), *arch, answers)
         }
         Task::Bazelrc(rc) => bazel::write_rc(rc, context),
+        Task::Dependencies(wanted) => verify::dependencies::install(wanted, context),
+        Task::RemoveOutput { in_bazel_bin } => bazel::remove_output(in_bazel_bin, &context.work),
         Task::Prefetch { skip } => prefetch::run(skip, context),
         Task::CheckOptions { expected } => bazel::check_options(expected, &context.work.build_events()),
         Task::FinishWheel(finishing) => package::finish(finishing, context),

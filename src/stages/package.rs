@@ -7,11 +7,12 @@ use super::collect::set_aside;
 use super::source::date_of_tree;
 use super::{Context, toolchain};
 use crate::error::Result;
+use crate::inspect::inspect;
 use crate::plan::Finishing;
 use crate::process::{self, Command, SYSTEM_PATH};
 use crate::recipe::WheelNaming;
 use crate::values::{Arch, regex};
-use crate::wheel::Finish;
+use crate::wheel::{DependencyLimits, Finish};
 use crate::{store, wheel};
 
 /// What a GPU machine provides, and no wheel may bring along.
@@ -19,11 +20,12 @@ const NEVER_BUNDLED: &str = r"^lib(cuda|cudart|cublas|cublasLt|cudnn.*|cufft|cup
 
 pub fn finish(finishing: &Finishing, context: &Context) -> Result<()> {
     let (raw, name) = wheel::find_in(&finishing.from)?;
+    let limits = DependencyLimits { caps: finishing.caps.clone(), requires: finishing.requires.clone() };
     let finish = || {
         let finish = Finish {
             naming: &finishing.naming,
             stamp: finishing.stamp.as_deref(),
-            caps: &finishing.caps,
+            limits: &limits,
             provenance: fs_err::read(context.work.provenance()).ok(),
             date: date_of_tree(&context.work)?,
         };
@@ -37,26 +39,36 @@ pub fn finish(finishing: &Finishing, context: &Context) -> Result<()> {
         };
         // auditwheel has an order and dates of its own.
         let (repaired, name) = wheel::find_in(&repaired)?;
-        let as_it_is =
-            Finish { naming: &WheelNaming::default(), stamp: None, caps: &[], provenance: None, date };
+        let as_it_is = Finish {
+            naming: &WheelNaming::default(),
+            stamp: None,
+            limits: &DependencyLimits::default(),
+            provenance: None,
+            date,
+        };
         store::clear(&folder)?;
         wheel::repack(&repaired, &name, as_it_is, &folder).map(drop)
     };
-    finish().map_err(|error| {
+    let finished = super::removing_temporary_files(&context.work, finish);
+    finished.map_err(|error| {
         set_aside(&raw, Some(&finishing.rejected), "could not be finished", error, &context.work)
-    })
+    })?;
+    Ok(store::clear(&context.work.raw_wheel())?)
 }
 
 /// Runs auditwheel, if the wheel needs a library from a replaced repository or a manylinux tag.
 /// Returns the folder of the result.
 fn repair(wheel: &Path, platform: Option<&str>, arch: Arch, context: &Context) -> Result<Option<PathBuf>> {
-    let needed = wheel::outside_libraries(wheel)?;
+    if platform.is_none() && !context.work.repositories().exists() {
+        return Ok(None);
+    }
+    let needed = inspect(wheel)?.libraries;
     let files = walkdir::WalkDir::new(context.work.repositories())
         .into_iter()
         .filter_entry(|entry| entry.file_name() != ".git")
         .flatten();
     let only_the_build_had: Vec<_> =
-        files.filter(|file| needed.contains(&*file.file_name().to_string_lossy())).collect();
+        files.filter(|file| needed.iter().any(|library| file.file_name() == library.as_str())).collect();
     if only_the_build_had.is_empty() && platform.is_none() {
         return Ok(None);
     }

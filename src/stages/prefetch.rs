@@ -30,7 +30,9 @@ pub fn download(
             Err(error) => {
                 let what =
                     Missing::of(archive.file_name(), Some(&archive.sha256), &format!("@{}", archive.name));
-                missing.push(what.because(error)?);
+                let what = what.because(error)?;
+                let unread = || Missing { reason: Missing::NO_ADDRESS.to_owned(), ..what.clone() };
+                missing.push(if archive.urls.is_empty() { unread() } else { what });
             }
         }
     }

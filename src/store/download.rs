@@ -35,6 +35,7 @@ pub struct Missing {
 impl Missing {
     /// The reason for one that was found, which no mirror or `--distdir` would mend.
     pub const NOT_TAKEN: &str = "it was found, but Bazel did not take the copy";
+    pub const NO_ADDRESS: &str = "the tree has its hash, but no address that tfbuild can read";
 
     pub fn of(file: &str, sha256: Option<&str>, needed_by: &str) -> Self {
         let (file, sha256) = (masked(file), sha256.map(str::to_owned));
@@ -47,7 +48,9 @@ impl Missing {
             Some(_) if each.reason.contains("wrong checksum") => {
                 format!("\n    {each}: a copy has the wrong checksum")
             }
-            Some(_) if each.reason != Self::NOT_TAKEN => format!("\n    {each}"),
+            Some(_) if ![Self::NOT_TAKEN, Self::NO_ADDRESS].contains(&&*each.reason) => {
+                format!("\n    {each}")
+            }
             _ => format!("\n    {each}: {}", each.reason.trim_end().replace('\n', "\n        ")),
         });
         lines.collect()

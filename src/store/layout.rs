@@ -30,7 +30,16 @@ impl Home {
     /// The same home, with the tools of one build record kept apart under that name.
     #[must_use]
     pub fn pinned(&self, name: &str) -> Self {
-        Self(self.0.clone(), self.pinned_tools().join(name))
+        Self(self.0.clone(), self.pinned_tools().join(name)).with_real_tools()
+    }
+
+    /// The same home, with its tools by their real path. GCC reports its own folders that way, and Bazel takes
+    /// a header by any other path for an undeclared one.
+    #[must_use]
+    pub fn with_real_tools(self) -> Self {
+        let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(self.1.strip_prefix(folder).ok()?));
+        let tools = self.1.ancestors().find_map(real).unwrap_or_else(|| self.1.clone());
+        Self(self.0, tools.components().collect())
     }
 
     pub fn tools(&self) -> PathBuf {
@@ -137,6 +146,8 @@ impl WorkDir {
         bin = "tools/bin";
         /// The toolkit's stub of the driver's library, under the name that programs load.
         stubs = "tools/stubs";
+        /// Shell lines that run before Bazel does, where there are any.
+        bazel_env = "tools/bazel-env.sh";
         cuda = "cuda";
         cudnn = "cudnn";
         /// `HOME` for every step, which keeps the user's own `.bazelrc` out.
@@ -158,6 +169,8 @@ impl WorkDir {
         raw_wheel = "raw-wheel";
         wheel = "wheel";
         verify = "verify";
+        /// Says what was installed there before the compile.
+        prepared = "verify/prepared.json";
     }
 
     pub fn repository(&self, name: &str) -> PathBuf {

@@ -96,7 +96,14 @@ pub fn copy_as_draft(from: &Path, to: &Path) -> io::Result<NamedTempFile> {
 /// Removes a file, link or folder, if it is there.
 pub fn remove(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
-        Ok(entry) if entry.is_dir() => fs_err::remove_dir_all(path),
+        Ok(entry) if entry.is_dir() => fs_err::remove_dir_all(path).or_else(|_| {
+            // Bazel's outputs, and copies of them, are in folders that may not be written to.
+            let entries = walkdir::WalkDir::new(path).into_iter().flatten();
+            for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+                make_executable(folder.path())?;
+            }
+            fs_err::remove_dir_all(path)
+        }),
         Ok(_) => fs_err::remove_file(path),
         Err(_) => Ok(()),
     }

@@ -1,26 +1,19 @@
 //! Wheels as files: their names, their metadata, and rewriting them.
 
 mod name;
-mod needed;
 mod normalize;
 mod repack;
+mod requirements;
 
 use std::path::{Path, PathBuf};
 
 pub use name::WheelName;
-pub use needed::outside_libraries;
 pub use repack::{Finish, PROVENANCE, repack};
+pub use requirements::{DependencyLimits, requirement_name, same_requirements, without_extras};
 
 use crate::error::{Error, Result};
-use crate::values::regex;
 
-/// The package that a requirement is about, in its normal spelling.
-pub fn requirement_name(requirement: &str) -> String {
-    let name = regex!(r"^[\w.-]*").find(requirement.trim()).map_or("", |name| name.as_str());
-    regex!(r"[-_.]+").replace_all(name, "-").to_lowercase()
-}
-
-/// The wheel in `folder`, and its name. Bazel may leave older ones there, so the newest counts.
+/// The wheel in `folder`, and its name. Of several, the newest counts.
 pub fn find_in(folder: &Path) -> Result<(PathBuf, WheelName)> {
     let files = fs_err::read_dir(folder).into_iter().flatten().flatten();
     let wheels = files.filter_map(|file| Some((file.path(), file.file_name().to_str()?.parse().ok()?)));

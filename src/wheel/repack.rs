@@ -14,7 +14,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::normalize::{normalize, rank};
-use super::{WheelName, requirement_name};
+use super::{DependencyLimits, WheelName, requirement_name};
 use crate::error::Result;
 use crate::recipe::WheelNaming;
 use crate::values::regex;
@@ -27,7 +27,7 @@ pub struct Finish<'a> {
     pub naming: &'a WheelNaming,
     /// A further suffix, after that of `naming`.
     pub stamp: Option<&'a str>,
-    pub caps: &'a [String],
+    pub limits: &'a DependencyLimits,
     pub provenance: Option<Vec<u8>>,
     /// The date of every file.
     pub date: Timestamp,
@@ -60,7 +60,8 @@ pub fn repack(wheel: &Path, name: &WheelName, finish: Finish, folder: &Path) -> 
         }
     }
 
-    let metadata = rewrite_metadata(&metadata, finish.naming.name.as_deref(), &new_name.version, finish.caps);
+    let metadata =
+        rewrite_metadata(&metadata, finish.naming.name.as_deref(), &new_name.version, finish.limits);
     let mut written = vec![(metadata_path, metadata.into_bytes())];
     written.extend(finish.provenance.map(|json| (provenance_path, json)));
     written.push((record_path, rewrite_record(&record, moved, &written)?));
@@ -121,38 +122,25 @@ fn renamed(name: &WheelName, naming: &WheelNaming) -> WheelName {
     }
 }
 
-fn rewrite_metadata(metadata: &str, name: Option<&str>, version: &str, caps: &[String]) -> String {
-    let (headers, description) = metadata.split_at(metadata.find("\n\n").unwrap_or(metadata.len()));
-    let headers =
-        regex!(r"(?m)^(Name|Version|Requires-Dist): *(.*)$").replace_all(headers, |header: &Captures| {
+fn rewrite_metadata(metadata: &str, name: Option<&str>, version: &str, limits: &DependencyLimits) -> String {
+    let (headers, description) =
+        metadata.split_at(metadata.find("\n\n").unwrap_or(metadata.trim_end().len()));
+    let mut declared = Vec::new();
+    let mut headers = regex!(r"(?m)^(Name|Version|Requires-Dist): *(.*)$")
+        .replace_all(headers, |header: &Captures| {
             let value = match &header[1] {
                 "Name" => name.unwrap_or(&header[2]).to_owned(),
                 "Version" => version.to_owned(),
-                _ => caps.iter().fold(header[2].to_owned(), |requirement, cap| capped(&requirement, cap)),
+                _ => {
+                    declared.push(header[2].to_owned());
+                    limits.narrow(&header[2])
+                }
             };
             format!("{}: {value}", &header[1])
-        });
-    format!("{headers}{description}")
-}
-
-/// Adds the cap to the requirement itself: old pip reads only the first line for each package.
-fn capped(requirement: &str, cap: &str) -> String {
-    let parts = regex!(r"^([\w.-]+(?:\[[^\]]*\])?)\s*\(?([^;)]*)\)?\s*(;.*)?$");
-    match parts.captures(requirement).zip(parts.captures(cap)) {
-        Some((old, limit))
-            if requirement_name(requirement) == requirement_name(cap) && !old[2].starts_with('@') =>
-        {
-            let specifiers: Vec<_> =
-                [old[2].trim(), limit[2].trim()].into_iter().filter(|part| !part.is_empty()).collect();
-            format!(
-                "{} ({}){}",
-                &old[1],
-                specifiers.join(","),
-                old.get(3).map_or("", |marker| marker.as_str())
-            )
-        }
-        _ => requirement.to_owned(),
-    }
+        })
+        .into_owned();
+    headers.extend(limits.missing_from(&declared).map(|added| format!("\nRequires-Dist: {added}")));
+    headers + description
 }
 
 #[cfg(test)]
@@ -160,15 +148,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_cap_joins_the_requirement_in_every_spelling() {
-        for (before, after) in [
-            ("numpy", "numpy (<2)"),
-            ("numpy>=1.23.2", "numpy (>=1.23.2,<2)"),
-            ("NumPy (>=1.12.1)", "NumPy (>=1.12.1,<2)"),
-            ("numpy >=1.2 ; python_version < \"3.9\"", "numpy (>=1.2,<2); python_version < \"3.9\""),
-            ("numpy-quaternion>=1", "numpy-quaternion>=1"),
-        ] {
-            assert_eq!(capped(before, "numpy<2"), after);
+    fn a_dependency_is_added_among_the_headers() {
+        let limits = DependencyLimits { caps: vec!["numpy<2".into()], requires: vec!["h5py<3".into()] };
+        for ending in ["\n", "\n\nAbout it.\n"] {
+            assert_eq!(
+                rewrite_metadata(&format!("Version: 1\nRequires-Dist: numpy{ending}"), None, "1", &limits),
+                format!("Version: 1\nRequires-Dist: numpy (<2)\nRequires-Dist: h5py<3{ending}")
+            );
         }
     }
 

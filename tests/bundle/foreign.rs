@@ -10,12 +10,17 @@ fn an_old_release_is_vendored_for_power_without_its_bazel() {
     let scene = Scene::with_miniature(Era::V1_5);
     // pip runs on this machine's Python, which the made-up channel below does not have.
     scene.build(&["--until=toolchain"]).succeeds();
-    scene.change("configure.py", "check_bazel_version('4.2.2')", "check_bazel_version('0.5.4')");
+    scene.change("configure.py", "check_bazel_version('0.17.2')", "check_bazel_version('0.5.4')");
     let plain = |name, version| Package { name, version, depends: &[] };
     let packages = [
         Package { name: "python", version: "3.6.1", depends: &["zlib"] },
         Package { name: "python", version: "3.6.2", depends: &["__glibc >=2.28"] },
         plain("python", "3.8.1"),
+        plain("gxx_impl_linux-ppc64le", "8.4.0"),
+        plain("binutils_impl_linux-ppc64le", "2.40"),
+        plain("sysroot_linux-ppc64le", "2.17"),
+        plain("sysroot_linux-ppc64le", "2.28"),
+        plain("libstdcxx-ng", "8.4.0"),
         plain("zlib", "1"),
         plain("openjdk", "8.0.1"),
         plain("zip", "3"),
@@ -43,7 +48,21 @@ fn an_old_release_is_vendored_for_power_without_its_bazel() {
     let files: Vec<_> = contents(&scene).into_keys().collect();
     let conda: Vec<_> =
         files.iter().filter_map(|file| file.strip_prefix("conda/")?.strip_suffix("-0.tar.bz2")).collect();
-    assert_eq!(conda, ["openjdk-8.0.1", "python-3.6.1", "python-3.8.1", "unzip-6", "zip-3", "zlib-1"]);
+    assert_eq!(
+        conda,
+        [
+            "binutils_impl_linux-ppc64le-2.40",
+            "gxx_impl_linux-ppc64le-8.4.0",
+            "libstdcxx-ng-8.4.0",
+            "openjdk-8.0.1",
+            "python-3.6.1",
+            "python-3.8.1",
+            "sysroot_linux-ppc64le-2.17",
+            "unzip-6",
+            "zip-3",
+            "zlib-1"
+        ]
+    );
     for start in
         ["bazel/bazel-0.8.97-dist.zip", "python/3.6/numpy-1.14.5.zip", "python/3.6/pip-", "python/3.6/six-"]
     {

@@ -1,5 +1,8 @@
-//! The file itself: the kept sample of format 1, and what can happen to a copy of it.
+//! The file itself: the kept samples of each format, and what can happen to a copy of one.
 
+use tfbuild::bundle::Bundle;
+use tfbuild::pipeline::Builder;
+use tfbuild::settings::Settings;
 use tfbuild::values::Arch;
 
 use crate::support::{PROJECT, Run, Scene};
@@ -40,6 +43,35 @@ fn a_bundle_of_format_1_still_opens() {
 }
 
 #[test]
+fn a_bundle_of_format_2_still_opens() {
+    let bundle = fs_err::read(format!("{PROJECT}/tests/formats/bundle-2.tar")).unwrap();
+    assert_eq!(
+        open(&Scene::new(), &bundle).succeeds().build()["commit"],
+        "192ee8c44de4a8e5a0c172dc2e438f89edff40e1"
+    );
+}
+
+/// The sample names no compiler, and at its time the default was the machine's own.
+#[test]
+fn a_bundle_of_format_1_builds_with_the_compiler_that_it_was_made_for() {
+    let scene = Scene::new();
+    scene.write("tf.bundle", sample());
+    let settings = Settings { home: Some(scene.path("home")), ..Settings::default() }.completed().unwrap();
+    let mut bundle = Bundle::open(&scene.path("tf.bundle"), &settings, &()).unwrap();
+    let origin = |bundle: &Bundle| {
+        let mut recipe = bundle.recipes(&[], &scene.path("")).unwrap().remove(0);
+        bundle.supply(&mut recipe, &Default::default()).unwrap();
+        assert!(recipe.test.without_keras && recipe.skip_fixes.contains(&"h5py-3".to_owned()));
+        let compiler = Builder::unknown().resolve(&recipe, None).tools.compiler;
+        format!("{} {:?}", compiler.name, compiler.sysroot().map(|sysroot| sysroot.static_libstdcxx))
+    };
+    assert_eq!(origin(&bundle), "gcc None");
+    let entry = bundle.manifest.files.values().next().unwrap().clone();
+    bundle.manifest.files.insert("conda/gxx_impl_linux-64-12.4.0-h0_2.conda".into(), entry);
+    assert_eq!(origin(&bundle), "gcc-12 Some(true)");
+}
+
+#[test]
 fn a_bundle_that_cannot_be_used_says_why_and_leaves_nothing() {
     let (scene, whole) = (Scene::new(), sample());
     let pack = memchr::memmem::find(&whole, b"PACK").unwrap();
@@ -55,8 +87,8 @@ fn a_bundle_that_cannot_be_used_says_why_and_leaves_nothing() {
         ),
         (replaced(sample(), "\"sources.pack", "\"../../s.pack"), "`../../s.pack` points outside it"),
         (
-            replaced(sample(), "\"format_version\": 1", "\"format_version\": 2"),
-            "has format 2, and this tfbuild reads up to 1",
+            replaced(sample(), "\"format_version\": 1", "\"format_version\": 3"),
+            "has format 3, and this tfbuild reads up to 2",
         ),
     ] {
         open(&scene, &bundle).exits(2).says(message);

@@ -10,14 +10,8 @@ fn a_bundle_alone_builds_in_an_empty_home_with_no_network() {
     // Only Bazel can work this address out, so static reading does not find it.
     let url = format!("\"%s/constants.tar.gz\" % \"{}\".lower()", server.url.replace("http", "HTTP"));
     downloading(&laptop, &rule("constants", &archive(&laptop, "constants"), &url));
-    let requirements =
-        r#"'; import sys; REQUIRED_PACKAGES = ["six" if sys.version_info[0] > 2 else "enum34"]"#;
-    laptop.replace("upstream/tensorflow/tools/pip_package/setup.py", "'\n", requirements);
-    laptop.change(
-        "tensorflow/tools/pip_package/make_wheel.py",
-        "Requires-Dist:",
-        r"Requires-Dist: six\nRequires-Dist:",
-    );
+    let requirements = r#"'numpy >= 1.12.1', "six" if __import__("sys").version_info[0] > 2 else "enum34","#;
+    laptop.change("tensorflow/tools/pip_package/setup.py", "'numpy >= 1.12.1',", requirements);
     let edit = "file = 'tensorflow/__init__.py'\npattern = '\\z'\nreplacement = \"\\npatched = True\\n\"";
     laptop.write("fixes/mine.toml", format!("[[edit]]\n{edit}\n"));
     laptop.append("recipe.toml", &format!("patches = [{:?}]\n", laptop.path("fixes/mine.toml")));

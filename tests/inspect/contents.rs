@@ -85,12 +85,26 @@ fn record_is_compared_with_every_file() {
         (wheel().with_unrecorded("demo/a.py", "x = 2"), "error record-mismatch", "demo/a.py"),
         (wheel().with_unrecorded(LIBRARY, compile("", &[])), "error record-mismatch", LIBRARY),
         (wheel().with_unrecorded("demo/b.py", ""), "error record-unlisted-file", "demo/b.py"),
+        (
+            wheel().with_unrecorded(
+                "demo-1.15.5.dist-info/WHEEL",
+                format!("Wheel-Version: 1.0\nTag: {LINUX}\n\n"),
+            ),
+            "warning record-stale-tags",
+            "WHEEL",
+        ),
         (wheel().without("demo/a.py"), "error record-missing-file", "demo/a.py"),
     ] {
         let report = wheel.report();
         assert_eq!(codes(&report), [code]);
         assert!(report.findings[0].message.contains(path));
     }
+}
+
+#[test]
+fn the_absolute_folders_of_a_long_rpath_are_listed() {
+    let rpath = format!("-Wl,-rpath,{}/opt/lib", "$ORIGIN/../_solib_local/some_package:".repeat(300));
+    assert_eq!(Wheel::of(compile(PLAIN_CODE, &[&rpath])).report().rpaths, ["/opt/lib"]);
 }
 
 #[test]

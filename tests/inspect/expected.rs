@@ -14,12 +14,13 @@ fn expected(keys: &[&str]) -> Expected {
     fs_err::write(folder.path().join("recipe.toml"), recipe).unwrap();
     let keys: Vec<_> = keys.iter().map(ToString::to_string).collect();
     let recipe = Recipe::load("recipe.toml", &keys, folder.path()).unwrap();
-    Expected::of(&Builder::unknown().resolve(&recipe, None))
+    Expected::of(&Builder::unknown().resolve(&recipe, None), "/home/tools".as_ref())
 }
 
 /// Each difference as `level code: what the wheel does`.
 fn differences(report: &Report, keys: &[&str], gpu: GpuTest) -> String {
-    let findings = expected(keys).compare(report, gpu);
+    // The fixtures have a name and a version of their own.
+    let findings = Expected { name: None, version: None, ..expected(keys) }.compare(report, gpu);
     let lines = findings.iter().map(|finding| {
         let (_, fault) = finding.message.split_once("but the wheel ").unwrap();
         format!("{} {}: {fault}", finding.level, finding.code)
@@ -132,4 +133,20 @@ fn a_requested_manylinux_tag_must_be_there_and_be_true() {
         let found = against(&report, &[&format!("wheel.platform={asked}")]);
         assert_eq!(found.trim_start_matches("error recipe-platform: "), fault, "{tag} for {asked}");
     }
+}
+
+#[test]
+fn the_name_and_version_are_expected_unless_the_recipe_may_change_them() {
+    let wanted = |keys: &[&str]| {
+        let Expected { name, version, .. } = expected(keys);
+        format!(
+            "{} {}",
+            name.unwrap_or_default(),
+            version.map(|version| version.to_string()).unwrap_or_default()
+        )
+    };
+    assert_eq!(wanted(&[]), "tensorflow 2.14.1");
+    assert_eq!(wanted(&["wheel.name=tf-lab", "tensorflow.version=2.18.0rc1"]), "tf-lab 2.18.0");
+    assert_eq!(wanted(&["bazel.flags=--repo_env=WHEEL_NAME=tensorflow_cpu"]), " 2.14.1");
+    assert_eq!(wanted(&["tensorflow.git=https://git.example/fork.git"]), "tensorflow ");
 }

@@ -108,6 +108,32 @@ fn the_callers_environment_stays_out_unless_it_is_passed() {
 }
 
 #[test]
+fn a_hermetic_tree_gets_an_installed_toolkit_in_the_layout_that_it_reads() {
+    let scene = Scene::with_miniature(Era::V2_18);
+    scene.write("cuda/include/cuda.h", "#define CUDA_VERSION 12050\n").write_script("cuda/bin/nvcc", "");
+    scene.write(
+        "cuda/include/cudnn.h",
+        "#define CUDNN_MAJOR 9\n#define CUDNN_MINOR 3\n#define CUDNN_PATCHLEVEL 0\n",
+    );
+    for file in
+        ["lib64/libcudart.so.12", "lib64/libcudnn.so.9", "nvvm/version", "extras/CUPTI/lib64/libcupti.so.12"]
+    {
+        scene.write(&format!("cuda/{file}"), "");
+    }
+    scene.append("recipe.toml", "[target]\npython = 3.11\n[toolchain]\ncompiler = \"clang-16\"\n[cuda]\npath = \"cuda\"\ncudnn_path = \"cuda/lib64\"\n");
+    scene.build(&["--until=configure"]).succeeds();
+    let rc = format!("{}/.tf_configure.bazelrc", Scene::TREE);
+    scene.sh(&format!(
+        "eval $(grep -o 'LOCAL_.*' {rc}); ls $LOCAL_CUDNN_PATH/{{include/cudnn.h,lib/libcudnn.so.9}}
+        ls -L $LOCAL_CUDA_PATH/{{bin/nvcc,include/cuda.h,lib/libcudart.so.12,lib/libcupti.so.12,nvml,nvvm/version}}"
+    ));
+    scene
+        .build(&["--set=cuda.path=upstream"])
+        .fails_in("toolchain")
+        .says("there is no CUDA toolkit with nvcc in");
+}
+
+#[test]
 fn a_cudnn_that_bazel_would_not_find_is_presented_in_a_private_folder() {
     let scene = Scene::with_miniature(Era::V1_5);
     scene

@@ -36,7 +36,7 @@ fn the_2_9_era_builds_under_the_recipes_name() {
         .write(theirs, "built by hand")
         .build(&[check])
         .succeeds()
-        .says("conda-forge has no Bazel 5.0.0; using 5.");
+        .says("Bazel 5.0.0 could not be downloaded; using conda-forge's 5.");
     assert_eq!(scene.read(theirs), "built by hand");
     assert_eq!(run.wheel_name(), "tensorflow_gpu-2.9.3rc1+lab-cp310-cp310-linux_x86_64.whl");
 }
@@ -83,6 +83,80 @@ fn the_wheel_target_era_builds() {
 }
 
 #[test]
+fn the_wheel_target_finds_patchelf_only_with_its_fix() {
+    let scene = Scene::with_miniature(Era::V2_18);
+    scene.change(
+        "tensorflow/tools/pip_package/package.sh",
+        "patchelf --version",
+        "command -v patchelf | grep /tools/",
+    );
+    let quick = ["--set=toolchain.compiler=system", "--set=target.python=3.11"];
+    scene.build(&[quick[0], quick[1], "--set=tensorflow.skip_fixes=wheel-action-env"]).fails_in("compile");
+    scene.build(&quick).succeeds();
+}
+
+#[test]
+fn going_back_to_an_earlier_version_gives_that_versions_wheel() {
+    let scene = Scene::with_miniature(Era::V2_19);
+    let head = || scene.sh("git -C upstream rev-parse HEAD");
+    let first = head();
+    for file in ["BUILD", "setup.py"] {
+        scene.change(&format!("tensorflow/tools/pip_package/{file}"), "2.19.0", "2.19.1");
+    }
+    let second = head();
+    scene.write("recipe.toml", "bazel.downloads = false\ntensorflow.git = \"upstream\"\ntarget.python = \"3.11\"\ntoolchain.compiler = \"system\"");
+    for (index, (commit, version)) in
+        [(&first, "2.19.0"), (&second, "2.19.1"), (&first, "2.19.0")].into_iter().enumerate()
+    {
+        let run = scene
+            .build(&[&format!("--set=tensorflow.ref={commit}"), &format!("--out=dist{index}")])
+            .succeeds();
+        assert_eq!(run.wheel_name(), format!("tensorflow-{version}-cp311-cp311-linux_x86_64.whl"));
+    }
+}
+
+#[test]
+fn a_wheel_of_another_name_or_version_than_its_source_is_rejected() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.change(
+        "tensorflow/tools/pip_package/build_pip_package.sh",
+        r#"tensorflow "$version""#,
+        "tf_other 2.14.0",
+    );
+    scene.build(&[]).fails_in("verify").says("error[recipe-name]").says("error[recipe-version]");
+}
+
+#[test]
+fn a_dependency_that_cannot_be_installed_stops_the_build_before_the_compile() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.change(
+        "tensorflow/tools/pip_package/setup.py",
+        "'numpy >= 1.12.1',",
+        "'numpy >= 1.12.1', 'six > 999',",
+    );
+    scene.build(&[]).fails_in("fetch").says("so nothing was compiled").says("six>999");
+}
+
+#[test]
+fn a_wheel_gets_only_the_packages_that_it_requires_itself() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.change("tensorflow/tools/pip_package/setup.py", "'numpy >= 1.12.1',", "'numpy >= 1.12.1', 'six',");
+    let check = scene.asserting("__import__('six')");
+    scene.build(&[check]).succeeds();
+    assert_eq!(
+        scene.sh("find work/recipe/{tmp,raw-wheel} -name __init__.py -o -name '*.whl'"),
+        "",
+        "packaging is cleaned up"
+    );
+    scene.change(
+        "tensorflow/tools/pip_package/make_wheel.py",
+        r#"in setup["REQUIRED_PACKAGES"]"#,
+        r#"in ["numpy"]"#,
+    );
+    scene.build(&[check]).fails_in("verify").says("six");
+}
+
+#[test]
 fn a_bzlmod_tree_newer_than_the_tables_builds_from_what_it_says() {
     for bazel in [None, Some("--set=toolchain.bazel=8")] {
         let scene = Scene::with_miniature(Era::Master);
@@ -90,7 +164,7 @@ fn a_bzlmod_tree_newer_than_the_tables_builds_from_what_it_says() {
             .build(&[&["--set=target.python=3.11"], bazel.as_slice()].concat())
             .succeeds()
             .says("unknown-release");
-        assert_eq!(run.wheel_name(), "tensorflow-2.99.0-cp311-cp311-linux_x86_64.whl");
+        assert_eq!(run.wheel_name(), "tensorflow-2.99.0rc0-cp311-cp311-linux_x86_64.whl");
         assert_eq!(run.record()["inputs"]["recipe"]["toolchain"]["compiler"], "hermetic");
     }
 }
@@ -155,7 +229,11 @@ fn planned_flags(bazel: &str) -> BTreeSet<String> {
         Placement { downloads: false, distdirs: vec!["archives".into()], remote, ..Placement::symbolic() };
     for name in ["tf2.14-cpu", "tf2.21-cuda", "tflite2.14-debian-ppc64le"] {
         let mut recipe = Recipe::load(name, &[format!("toolchain.bazel={bazel}")], Path::new("/")).unwrap();
-        for release in Release::all() {
+        // An old Bazel is never given the flags of a later release.
+        let version = bazel.parse().unwrap();
+        for release in
+            Release::all().iter().filter(|release| bazel >= "4" || release.possible.bazel.contains(&version))
+        {
             recipe.version = Some(release.latest.clone());
             let builder = Builder::unknown();
             let build = builder.resolve(&recipe, None);
@@ -184,6 +262,9 @@ fn planned_flags(bazel: &str) -> BTreeSet<String> {
 #[test]
 fn every_planned_flag_is_accepted_by_the_real_bazel() {
     for (era, bazel) in [
+        (Era::V1_13, "0.21.0"),
+        (Era::V1_15, "0.26.1"),
+        (Era::V2_2, "2.0.0"),
         (Era::V2_14, "4.2.2"),
         (Era::V2_14, "5.4.1"),
         (Era::V2_14, "6.5.0"),
@@ -195,7 +276,7 @@ fn every_planned_flag_is_accepted_by_the_real_bazel() {
             .build(&[
                 "--until=configure",
                 "--force",
-                "--set=target.python=3.11",
+                if bazel < "4" { "--set=target.python=3.7" } else { "--set=target.python=3.11" },
                 &format!("--set=toolchain.bazel={bazel}"),
             ])
             .succeeds();

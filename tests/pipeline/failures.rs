@@ -62,8 +62,11 @@ fn a_flag_of_another_architecture_is_refused_and_explained_when_forced() {
     let (scene, flag) = (Scene::with_miniature(Era::V2_14), "--set=bazel.flags=--copt=-mcpu=power8");
     scene.build(&[flag]).exits(3).says("error[wrong-arch-flag]");
     assert!(!scene.path("work").exists());
-    let run =
-        scene.build(&[flag, "--force"]).fails_in("compile").says("cause [wrong-arch-flag]").says("log: ");
+    let run = scene
+        .build(&[flag, "--force", "--set=toolchain.compiler=system"])
+        .fails_in("compile")
+        .says("cause [wrong-arch-flag]")
+        .says("log: ");
     assert_eq!(scene.processes(), [""; 0]);
     let explained =
         scene.tfbuild(&["explain", "--json", run.file("log").to_str().unwrap()]).succeeds().json();

@@ -6,6 +6,7 @@ mod support;
 mod configure;
 mod eras;
 mod failures;
+mod old_eras;
 mod patches;
 mod rebuilds;
 mod sources;

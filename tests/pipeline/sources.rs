@@ -183,3 +183,64 @@ fn a_server_that_says_nothing_does_not_hold_off_a_signal() {
     child.kill().unwrap();
     Run::from(child.wait_with_output().unwrap()).exits(130);
 }
+
+#[test]
+fn a_file_that_debians_mirror_lacks_comes_from_the_snapshot_archive() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let file = "tensorflow_2.14.1+dfsg.orig.tar.gz";
+    let sha256 = scene.sh(
+        "echo $PWD > upstream/unique; mkdir -p www/file; tar czf www/file/bb --exclude .git upstream; sha256sum www/file/bb | cut -c-64",
+    );
+    let versions = r#"{"result": [{"version": "2.15.0-1"}, {"version": "1:2.14.1+dfsg-3"}]}"#;
+    let files =
+        format!(r#"{{"fileinfo": {{"aa": [{{"name": "other.dsc"}}], "bb": [{{"name": "{file}"}}]}}}}"#);
+    scene.write("www/mr/package/tensorflow/index", versions);
+    scene.write("www/mr/package/tensorflow/1%3a2.14.1+dfsg-3/srcfiles?fileinfo=1", files);
+    let recipe = |sha256: &str| {
+        let source = format!("{{ debian = \"tensorflow\", file = \"{file}\", sha256 = \"{sha256}\" }}");
+        scene.write("recipe.toml", format!("[tensorflow]\nversion = \"2.14.1\"\nsource = {source}\n"));
+    };
+    let server = Server::of(scene.path("www"));
+    let (snapshot, mirror) =
+        (format!("--debian-snapshot={}", server.url), format!("--debian-mirror={}/debian", server.url));
+
+    recipe(&"0".repeat(64));
+    scene
+        .build(&["--until=source", &snapshot, &mirror])
+        .fails_in("source")
+        .says("404")
+        .says("wrong checksum");
+    recipe(&sha256);
+    scene.build(&["--until=source", &snapshot, &mirror, "--home=first"]).succeeds();
+    let asked = server.requests().len();
+    assert!(server.requests()[asked - 4].starts_with("/debian/pool/main/t/tensorflow/"));
+
+    // A machine with no apt.
+    let mut command = scene.command(TFBUILD);
+    let path = format!(
+        "{}:/usr/bin:/bin",
+        scene.write_script("bin/apt-get", "#!/bin/sh\nexit 127").path("bin").display()
+    );
+    Run::of(command.env("PATH", path).args(["recipe.toml", "--until=source", "--home=second", &snapshot]))
+        .succeeds();
+    assert_eq!(
+        (server.requests().len() - asked, server.requests().pop().unwrap()),
+        (3, "/file/bb".to_owned())
+    );
+    assert!(scene.path(Scene::TREE).join("unique").exists());
+}
+
+#[test]
+fn a_large_file_is_checked_out_whole() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.sh("mkdir upstream/big; head -c 9M /dev/urandom > upstream/big/tool; chmod +x upstream/big/tool; tar cf tree.tar --exclude .git upstream");
+    let archive =
+        format!("{{ url = \"tree.tar\", sha256 = \"{}\" }}", scene.sh("sha256sum tree.tar | cut -c-64"));
+    for source in ["{ path = \"upstream\" }", &archive] {
+        scene
+            .write("recipe.toml", format!("tensorflow.source = {source}"))
+            .build(&["--until=source", "--home=home"])
+            .succeeds();
+        scene.sh(&format!("diff -r -x .git upstream {0}; test -x {0}/big/tool", Scene::TREE));
+    }
+}

@@ -138,8 +138,13 @@ fn a_python_is_asked_for_its_headers_and_modules() {
 #[test]
 fn the_system_is_held_against_the_build() {
     let sandbox = Sandbox::new();
-    let (builder, recipe) =
-        (Builder::unknown(), recipe("2.9", "target.cpu = 'haswell';; wheel.platform = 'manylinux_2_28'"));
+    let (builder, recipe) = (
+        Builder::unknown(),
+        recipe(
+            "2.9",
+            "target.cpu = 'haswell';; wheel.platform = 'manylinux_2_28';; toolchain.compiler = 'system'",
+        ),
+    );
     let build = builder.resolve(&recipe, None);
     sandbox.write("bin/bash", "");
     let missing = system::programs(Some(&build), sandbox.root());
@@ -252,4 +257,34 @@ fn wsl_needs_a_recent_kernel_and_no_linux_driver() {
     sandbox.write("usr/lib64/libcuda.so.535.54.03", "");
     assert_eq!(codes("5.15.90.1-microsoft-standard-WSL2\n", sandbox.root()), ["wsl-linux-driver"]);
     assert_eq!(codes("4.18.0-80.el8\n", sandbox.root()), [""; 0]);
+}
+
+#[test]
+fn bootstrapping_an_old_bazel_with_a_new_compiler_is_warned_of() {
+    let warns = |lines: &str, gcc: &str, glibc: &str| {
+        let (builder, recipe) = (Builder::unknown(), recipe("1.12", lines));
+        system::bootstrap(&builder.resolve(&recipe, None), || gcc.parse().ok(), glibc.parse().ok().as_ref())
+            .is_some()
+    };
+    let power = "target.arch = 'ppc64le'";
+    assert!(warns(power, "12.2", "2.28") && warns(power, "9.4", "2.31"));
+    assert!(!warns(power, "4.8.5", "2.17") && !warns("target.arch = 'x86_64'", "12.2", "2.36"));
+}
+
+#[test]
+fn a_toolkit_needs_the_headers_that_the_release_includes() {
+    let mut sandbox = Sandbox::new();
+    sandbox.toolkit(10);
+    let lacks = |version| {
+        let findings =
+            sandbox.doctor(version, &format!("{CUDA};; cuda.version = '11.2';; cuda.cudnn = '8.1'"));
+        findings
+            .into_iter()
+            .find(|finding| finding.code == "cuda-component-not-found")
+            .map(|found| found.message)
+    };
+    assert_eq!(lacks("2.9"), None);
+    assert!(lacks("2.16").unwrap().ends_with("has no headers of NVML"));
+    fs_err::remove_dir_all(sandbox.root().join("cuda/include/nvtx3")).unwrap();
+    assert!(lacks("2.9").unwrap().ends_with("has no headers of NVTX"));
 }

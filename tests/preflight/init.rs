@@ -128,3 +128,11 @@ fn a_cards_name_stays_text() {
     let run = Sandbox::new().run(&["init", "-", "--gpu", name]);
     assert_eq!(load(&run.stdout, &[]).cuda.unwrap().gpus[0].0, name);
 }
+
+#[test]
+fn on_power_it_takes_the_newest_release_with_no_uncured_fault() {
+    let request =
+        Request { gpus: vec!["V100".to_owned()], arch: Some("ppc64le".to_owned()), ..Request::default() };
+    let draft = draft(&request, &Here::default()).unwrap();
+    assert_eq!(load(&draft.text, &[]).version, "2.13.1".parse().ok(), "{}", draft.text);
+}

@@ -8,7 +8,7 @@ use tfbuild::probe::machine::Machine;
 use tfbuild::resolve::{Facts, resolve};
 
 use crate::support::{Sandbox, check, level, recipe};
-use Guard::{Check, Doctor, NoDriver, OnBuilder, Plan};
+use Guard::{Check, Doctor, NoDriver, Plan};
 
 enum Guard {
     Check(Level),
@@ -16,9 +16,7 @@ enum Guard {
     Doctor(Level, fn(&mut Sandbox)),
     /// `doctor` finds it on a machine that has no NVIDIA driver.
     NoDriver(Level),
-    /// A builder of the target's architecture with a recent glibc finds it, under this code.
-    OnBuilder(Level, &'static str),
-    /// That builder's plan has this text in a step of this stage.
+    /// The plan of a builder of the target's architecture with a recent glibc has this text in a step of this stage.
     Plan(Stage, &'static str),
 }
 
@@ -35,7 +33,7 @@ const KINDS: &[(&str, Guard, Sketch, Sketch)] = &[
     ("wrong-arch-flag", Plan(Stage::Patch, "power-march-native"), ("1.5", "target.arch = 'ppc64le'"), ("1.8", "target.arch = 'ppc64le'")),
     ("libpng-simd-undefined", Plan(Stage::Compile, "-DPNG_POWERPC_VSX_OPT=0"), ("1.8", "target.arch = 'ppc64le'"), ("1.12", "target.arch = 'ppc64le'")),
     ("libpng-simd-undefined", Plan(Stage::Compile, "-DPNG_ARM_NEON_OPT=0"), ("1.8", "target.arch = 'aarch64'"), ("1.8", "target.arch = 'x86_64'")),
-    ("ppc64le-float128", OnBuilder(Warning, "ppc64le-float128"), ("2.3", "target.arch = 'ppc64le';; cuda = {}"), ("2.4", "target.arch = 'ppc64le';; cuda = {}")),
+    ("ppc64le-float128", Plan(Stage::Patch, "ppc64le-float128"), ("2.3", "target.arch = 'ppc64le';; cuda = {}"), ("2.4", "target.arch = 'ppc64le';; cuda = {}")),
     ("disk-full", Doctor(Error, |sandbox| sandbox.quota(0, 1)), ("2.9", "toolchain.compiler = 'gcc-7.1'"), UNPREPARED),
     ("bazel-too-old", Check(Error), ("2.9", "toolchain.bazel = '3.7.2'"), ("2.7", "toolchain.bazel = '3.7.2'")),
     ("bazel-too-new", Check(Error), ("1.15", "toolchain.bazel = '3.7.2'"), ("2.7", "toolchain.bazel = '3.7.2'")),
@@ -53,7 +51,7 @@ const KINDS: &[(&str, Guard, Sketch, Sketch)] = &[
     ("python-not-found", Plan(Stage::Configure, "--action_env=PATH={home}/tools/launcher-"), ("2.9", ""), ("2.14", "tensorflow.package = 'tflite-runtime';; toolchain.compiler = '/usr/bin/gcc'")),
     ("python-headers-missing", Doctor(Error, |sandbox| sandbox.python("")), ("2.9", "toolchain = { python = './python', compiler = 'gcc-7.1' }"), ("2.9", "toolchain.compiler = 'gcc-7.1'")),
     ("python-too-new", Check(Error), ("1.12", "target.python = '3.7'"), ("1.13", "target.python = '3.7'")),
-    ("glibc-gettid", Plan(Stage::Compile, "-Dgettid="), ("1.15", ""), ("2.4", "")),
+    ("glibc-gettid", Plan(Stage::Compile, "-Dgettid="), ("1.15", "toolchain.compiler = 'system'"), ("2.4", "toolchain.compiler = 'system'")),
     ("missing-std-include", Plan(Stage::Compile, "-includelimits"), ("2.4", "toolchain.compiler = 'gcc-11'"), ("2.4", "toolchain.compiler = 'gcc-10'")),
     ("missing-std-include", Plan(Stage::Compile, "-includecstdint"), ("2.13", "toolchain.compiler = 'gcc-13'"), ("2.13", "toolchain.compiler = 'gcc-12'")),
     ("assembler-too-old", Doctor(Warning, |sandbox| sandbox.compiler_with_old_assembler()), ("2.18", "toolchain.compiler = './cc'"), ("2.18", "toolchain.compiler = './cc';; bazel.flags = '--define=xnn_enable_avx512fp16=false --define xnn_enable_arm_i8mm=false'")),
@@ -86,10 +84,6 @@ fn acts(kind: &str, guard: &Guard, (version, lines): Sketch) -> bool {
             let (builder, recipe) = (Builder::unknown(), recipe(version, lines));
             level(&driver::judge(&Driver::default(), Some(&builder.resolve(&recipe, None))), kind)
                 == Some(*wanted)
-        }
-        OnBuilder(wanted, code) => {
-            let recipe = recipe(version, lines);
-            level(&resolve(&recipe, facts(recipe.arch)).notes.findings, code) == Some(*wanted)
         }
         Plan(stage, text) => {
             let recipe = recipe(version, lines);

@@ -109,7 +109,9 @@ impl Sandbox {
             "cuda/include/cudnn_version.h",
             "#define CUDNN_MAJOR 8\n#define CUDNN_MINOR 1\n#define CUDNN_PATCHLEVEL 0\n",
         );
-        for header in ["cudnn", "cublas_api", "cufft", "curand", "cusparse", "cusolver_common"] {
+        for header in
+            ["cudnn", "cublas_api", "cufft", "curand", "cusparse", "cusolver_common", "nvtx3/nvToolsExt"]
+        {
             self.write(&format!("cuda/include/{header}.h"), "");
         }
         for file in [

@@ -6,9 +6,13 @@ use crate::fixture::{Miniature, assert_has, each, exits, tfbuild};
 fn a_sound_wheel_passes_under_the_1_x_api() {
     let miniature = Miniature::new("1.5.0");
     let text = exits(0, tfbuild(["test"]).arg(miniature.wheel("3.6", ""))).stdout;
-    for part in
-        ["passed on the CPU", "CPU:0  the matrix product", "the convolution", "training takes the loss"]
-    {
+    for part in [
+        "passed on the CPU",
+        "CPU:0  the matrix product",
+        "the convolution",
+        "training takes the loss",
+        "the same from model.h5",
+    ] {
         assert_has(&text, part);
     }
 }
@@ -29,6 +33,26 @@ fn a_network_that_does_not_learn_fails() {
 }
 
 #[test]
+fn a_keras_model_that_does_not_learn_or_changes_when_loaded_fails() {
+    for (from, to, fault) in [
+        ("self.rate = optimizer", "self.rate = 0", "a Keras model does not converge"),
+        (
+            "saved.write(self.to_json())",
+            "saved.write(self.to_json()); self.weights[1] *= 2",
+            "predicts otherwise",
+        ),
+        ("Estimator=object", "", "tf.estimator has no Estimator"),
+    ] {
+        let miniature = Miniature::new("2.9.3").edited("__init__.py", from, to);
+        assert_has(&exits(1, tfbuild(["test"]).arg(miniature.wheel("3.10", ""))).stderr, fault);
+    }
+    assert_has(
+        &exits(2, &mut tfbuild(["test", "a.whl", "--skip-fix=keras-26"])).stderr,
+        "did you mean `keras-2.6`?",
+    );
+}
+
+#[test]
 fn a_crash_is_explained() {
     let miniature =
         Miniature::new("2.9.3").edited("kernels.cc", "float sum = 0;", "float sum = 0; __builtin_trap();");
@@ -39,8 +63,8 @@ fn a_crash_is_explained() {
 
 #[test]
 fn gpu_installs_the_cuda_extra_and_fails_where_the_work_ran_on_the_cpu() {
-    let extra = r#"Provides-Extra: and-cuda\nRequires-Dist: six; extra == 'and-cuda'\nRequires-Dist: numpy"#;
-    let miniature = Miniature::new("2.9.3").edited("make_wheel.py", "Requires-Dist: numpy", extra).edited(
+    let extra = r#"Provides-Extra: and-cuda\nRequires-Dist: six; extra == 'and-cuda'\nRequires-Dist: %s"#;
+    let miniature = Miniature::new("2.9.3").edited("make_wheel.py", "Requires-Dist: %s", extra).edited(
         "__init__.py",
         "import ctypes\n",
         "import ctypes, six\n",

@@ -14,6 +14,8 @@ fn a_kernel_is_compiled_for_exactly_the_recipes_capabilities() {
     let code = listed.lines().filter_map(|line| line.split_once(".sm_")).map(|(_, kind)| kind.trim());
     assert_eq!(code.collect::<BTreeSet<_>>(), BTreeSet::from(["70.cubin", "86.cubin", "86.ptx"]), "{listed}");
 
+    scene.sh("ls work/kernel/cuda/include/{nvml.h,nvtx3/nvToolsExt.h}");
+
     let kepler = [&recipe, "--json", "--set=cuda.capabilities=3.5"];
     scene.tfbuild(&kepler).exits(3).says("error[unsupported-gpu-arch]");
     scene

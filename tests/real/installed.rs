@@ -1,6 +1,7 @@
 //! tfbuild as users install it.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::power::cross_toolchain;
 use crate::support::{Era, PROJECT, Run, Scene, TFBUILD};
@@ -41,12 +42,20 @@ fn it_works_when_installed_from_a_git_url() {
     works_when_installed(&scene, &format!("--git file://{}", scene.path("source").display()));
 }
 
+/// For x86_64 and for ppc64le.
+pub fn portable_binaries() -> &'static [String; 2] {
+    static BINARIES: LazyLock<[String; 2]> = LazyLock::new(|| {
+        let printed = Scene::new().sh(&format!("{PROJECT:?}/.ci/portable"));
+        printed.lines().map(str::to_owned).collect::<Vec<_>>().try_into().unwrap()
+    });
+    &BINARIES
+}
+
 #[test]
 #[ignore = "slow: compiles tfbuild for two architectures"]
 fn the_portable_binaries_need_only_glibc_2_17_and_plan_on_power() {
     let scene = Scene::new();
-    let binaries = scene.sh(&format!("{PROJECT:?}/.ci/portable"));
-    let [x86, power] = binaries.lines().collect::<Vec<_>>()[..] else { panic!("{binaries}") };
+    let [x86, power] = portable_binaries();
     for binary in [x86, power] {
         assert_eq!(
             scene.sh(&format!("readelf -V {binary:?} | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1")),

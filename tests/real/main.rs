@@ -7,6 +7,7 @@ mod support;
 mod again;
 mod containers;
 mod cuda;
+mod fixes;
 mod installed;
 mod power;
 mod tensorflow;

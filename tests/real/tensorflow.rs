@@ -23,6 +23,10 @@ fn the_quick_recipe_gives_a_wheel_that_plain_pip_installs() {
     let run = build_shipped(&scene, "tflite2.14-debian");
     assert_eq!(run.wheel_name(), "tflite_runtime-2.14.1-cp311-cp311-linux_x86_64.whl");
     build_shipped(&scene, "tflite2.14-debian").has_status("unchanged");
+    let compiler = run.record()["inputs"]["tools"][2].take();
+    assert_eq!([&compiler["name"], &compiler["origin"]], ["compiler", "conda-forge"]);
+    let report = scene.tfbuild(&["inspect", "--json", run.file("wheel").to_str().unwrap()]).succeeds().json();
+    assert_eq!(report["rpaths"], serde_json::json!([]));
 
     scene.write(
         "add.py",

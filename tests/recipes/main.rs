@@ -5,6 +5,7 @@ mod support;
 
 mod matrix;
 mod mistakes;
+mod periods;
 mod plans;
 mod releases;
 mod spellings;

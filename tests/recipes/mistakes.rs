@@ -12,7 +12,7 @@ fn each_mistake_is_shown_at_its_line_with_the_fix() {
         ("[tensorflow]\nversion = \"2.14\"\npython = \"3.11\"", 3, "belongs under [target]"),
         ("[tensorflow]\nversion = \"master\"", 2, "goes in `ref`"),
         ("[tensorflow]\nversion = \"1.3\"", 2, "the nearest release that it builds is 1.4.1"),
-        ("[tensorflow]\nversion = 2", 2, "write it like \"2.21\""),
+        ("[tensorflow]\nversion = 2", 2, "write it like \"2.22\""),
         ("tensorflow = \"2.14\"", 1, "write `[tensorflow]`"),
         ("[target]\narch = \"x86_64\"", 1, "add `version = "),
         ("[tensorflow]\nversion = \"2.14\"\n[targte]", 3, "did you mean `target`?"),

@@ -14,7 +14,7 @@ use crate::support::{Run, Scene};
 
 const NO_FACTS: Facts = Facts { host: Arch::X86_64, machine: None, tree: None };
 
-fn recipe(text: &str) -> Recipe {
+pub fn recipe(text: &str) -> Recipe {
     let scene = Scene::new();
     Recipe::load("recipe.toml", &[], &scene.write("recipe.toml", text).path("")).unwrap()
 }
@@ -65,7 +65,7 @@ fn every_release_plans_from_two_lines_for_cpu_and_cuda() {
             format!("# CPU\n{}\n\n# CUDA\n{}", outlines[0], outlines[1])
         );
     }
-    assert_eq!(Release::all().len(), 34, "1.4 to 1.15, and 2.0 to 2.21");
+    assert_eq!(Release::all().len(), 35, "1.4 to 1.15, and 2.0 to 2.22");
 }
 
 #[test]
@@ -107,13 +107,31 @@ fn fixes_and_the_compiler_follow_the_machine() {
         outline(&resolve(&recipe(text), Facts { machine: Some(&machine), ..NO_FACTS }))
     };
     for (text, gcc, glibc, expected, is_there) in [
-        ("tensorflow.version = \"1.15\"", "9.4", "2.31", "fixed[grpc-gettid]", true),
+        (
+            "tensorflow.version = \"1.15\"\ntoolchain.compiler = \"gcc-9\"",
+            "9.4",
+            "2.31",
+            "fixed[grpc-gettid]",
+            true,
+        ),
         ("tensorflow.version = \"1.15\"", "7.5", "2.27", "grpc-gettid", false),
-        ("tensorflow.version = \"2.5\"", "11.4", "2.35", "--cxxopt=-includelimits", true),
-        ("tensorflow.version = \"2.5\"", "10.2", "2.31", "limits", false),
-        ("tensorflow.version = \"2.15\"", "13.2", "2.39", "--cxxopt=-includecstdint", true),
-        ("tensorflow.version = \"2.12\"", "13.2", "2.39", "gcc-12 from conda-forge", true),
-        ("tensorflow.version = \"2.4\"\n[cuda]", "12.2", "2.36", "gcc-9 from conda-forge", true),
+        (
+            "tensorflow.version = \"2.5\"\ntoolchain.compiler = \"gcc-11\"",
+            "11.4",
+            "2.35",
+            "--cxxopt=-includelimits",
+            true,
+        ),
+        ("tensorflow.version = \"2.5\"\ntoolchain.compiler = \"gcc-10\"", "10.2", "2.31", "limits", false),
+        (
+            "tensorflow.version = \"2.15\"\ntoolchain.compiler = \"gcc-13\"",
+            "13.2",
+            "2.39",
+            "--cxxopt=-includecstdint",
+            true,
+        ),
+        ("tensorflow.version = \"2.12\"", "13.2", "2.39", "gcc-9 from conda-forge", true),
+        ("tensorflow.version = \"2.4\"\n[cuda]", "12.2", "2.36", "gcc-7 from conda-forge", true),
         (
             "tensorflow.version = \"2.15\"\n[cuda]",
             "12.2",
@@ -132,7 +150,7 @@ fn fixes_and_the_compiler_follow_the_machine() {
             "tensorflow.version = \"1.4\"\ntarget.arch = \"ppc64le\"",
             "4.8.5",
             "2.17",
-            "warning[boringssl-power]",
+            "fixed[boringssl-power]",
             true,
         ),
         (

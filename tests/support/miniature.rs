@@ -1,25 +1,46 @@
 //! Makes a git repository out of the folders in `tests/miniatures`.
 
-use super::{PROJECT, Scene};
+use super::{PROJECT, Run, Scene, bazels};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Era {
     V1_5,
+    V1_13,
+    V1_15,
+    V2_2,
+    V2_4,
     V2_9,
     V2_14,
     V2_18,
+    V2_19,
     Master,
 }
 
 impl Era {
+    /// The Bazel that it is built with, where only npm has that.
+    fn old_bazel(self) -> Option<&'static str> {
+        match self {
+            Self::V1_5 => Some("0.17.2"),
+            Self::V1_13 => Some("0.21.0"),
+            Self::V1_15 => Some("0.26.1"),
+            Self::V2_2 => Some("2.0.0"),
+            _ => None,
+        }
+    }
+
     /// Its folders, its tag or branch, and the recipe line that asks for it.
     fn parts(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Self::V1_5 => ("common workspace script 1.5", "v1.5.0", "version = \"1.5.0\""),
+            Self::V1_5 => ("common workspace script host-tools 1.5", "v1.5.0", "version = \"1.5.0\""),
+            Self::V1_13 => ("common workspace script host-tools 1.13", "v1.13.2", "version = \"1.13\""),
+            Self::V1_15 => ("common workspace script host-tools 1.13 1.15", "v1.15.5", "version = \"1.15\""),
+            Self::V2_2 => ("common workspace script host-tools 1.13 2.2", "v2.2.3", "version = \"2.2\""),
+            Self::V2_4 => ("common workspace script host-tools 1.13 2.4", "v2.4.4", "version = \"2.4\""),
             Self::V2_9 => ("common workspace script 2.9", "v2.9.3", "version = \"2.9\""),
             Self::V2_14 => ("common workspace script 2.9 2.14", "v2.14.1", "version = \"2.14.1\""),
             Self::V2_18 => ("common workspace 2.14 2.18", "v2.18.0", "version = \"2.18.0\""),
-            Self::Master => ("common 2.18 master", "nightly", "ref = \"master\""),
+            Self::V2_19 => ("common workspace 2.14 2.18 2.19", "v2.19.0", "version = \"2.19.0\""),
+            Self::Master => ("common 2.18 2.19 master", "nightly", "ref = \"master\""),
         }
     }
 }
@@ -32,6 +53,11 @@ impl Scene {
     pub fn with_miniature(era: Era) -> Self {
         let (scene, (layers, tag, wanted)) = (Self::new(), era.parts());
         scene.sh(&format!("git init -q -b master upstream; for layer in {layers}; do cp -r '{PROJECT}'/tests/miniatures/$layer/. upstream; done"));
+        // A template takes the place of the script.
+        scene.sh("cd upstream/tensorflow/tools/pip_package; [ ! -e setup.py.tpl ] || rm setup.py");
+        if let Some(version) = era.old_bazel() {
+            bazels::publish_from_npm(version);
+        }
         scene.commit();
         scene.sh(&format!("git -C upstream tag {tag}"));
         scene.write(
@@ -51,6 +77,19 @@ impl Scene {
     pub fn change(&self, file: &str, from: &str, to: &str) -> &Self {
         self.replace(&format!("upstream/{file}"), from, to).commit();
         self
+    }
+
+    /// Loads the wheel's library on this machine's own libraries alone, and returns what `inspect` says of the wheel.
+    pub fn loads_without_the_home(&self, build: &Run) -> serde_json::Value {
+        let wheel = build.file("wheel");
+        let report = self.tfbuild(&["inspect", "--json", wheel.to_str().unwrap()]).succeeds().json();
+        assert_eq!(report["rpaths"], serde_json::json!([]));
+        self.sh(&format!(
+            "python3 -m zipfile -e {wheel:?} unpacked
+            unshare -rm sh -c 'mount -t tmpfs none $TFBUILD_HOME/tools && python3 -c \"$0\"' \
+                'import ctypes; ctypes.CDLL(\"unpacked/tensorflow/_kernels.so\")'"
+        ));
+        report
     }
 
     /// The `--set` that makes verification assert this of the installed wheel.

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod bazels;
 mod miniature;
 mod server;
 
@@ -73,7 +74,9 @@ impl Scene {
         command
             .current_dir(self.path(""))
             .env("TFBUILD_HOME", shared_home())
-            .env("TFBUILD_WORK_DIR", self.path("work"));
+            .env("TFBUILD_WORK_DIR", self.path("work"))
+            .env("TFBUILD_BAZEL_MIRROR", bazels::mirror())
+            .env("TFBUILD_DEBIAN_SNAPSHOT", self.path("no-snapshots"));
         command.env("XDG_CONFIG_HOME", self.path("config")).env("NO_COLOR", "1");
         command
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-/// Serves a folder on loopback. A request for `/flaky/FILE` fails with 503 while `outages` remain.
+/// Serves a folder on loopback, with the file `index` for a folder. A request for `/flaky/FILE` fails with 503 while `outages` remain.
 pub struct Server {
     pub url: String,
     server: Arc<tiny_http::Server>,
@@ -21,6 +21,7 @@ impl Server {
             for request in serving.incoming_requests() {
                 let path = request.url().replace("%2b", "+");
                 seen.lock().unwrap().push(path.clone());
+                let path = if path.ends_with('/') { path + "index" } else { path };
                 let _ = match fs_err::read(
                     folder.join(path.trim_start_matches("/flaky").trim_start_matches('/')),
                 ) {

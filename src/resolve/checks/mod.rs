@@ -15,6 +15,7 @@ use super::Build;
 use crate::finding::{Finding, Level};
 use crate::knowledge::releases::Release;
 use crate::location::Location;
+use crate::patch::Patch;
 use crate::recipe::Source;
 use crate::values::Version;
 
@@ -27,6 +28,12 @@ pub fn judge(build: &mut Build) {
     if let Some(cuda) = answers::EffectiveCuda::of(build) {
         findings.extend(toolkit::all(build, &cuda));
         findings.extend(capabilities::all(build, &cuda));
+    }
+    if is_stock(build) {
+        let is_fatal =
+            |code: &str| Patch::known_fixes().iter().any(|fix| fix.name == code && fix.contents.fatal);
+        let doomed = build.notes.findings.iter_mut().filter(|finding| is_fatal(&finding.code));
+        doomed.for_each(|finding| finding.level = Level::Error);
     }
     // A fix's advice gives way to an error about the same fault.
     let is_repeated = |old: &Finding| findings.iter().any(|new| new.is_error() && new.code == old.code);

@@ -11,7 +11,7 @@ use crate::knowledge::eras::Trait;
 use crate::knowledge::hermetic::Downloads;
 use crate::knowledge::limits::Limits;
 use crate::resolve::Build;
-use crate::values::{CompilerName, Version, VersionRange};
+use crate::values::{Arch, CompilerName, Version, VersionRange};
 
 /// The fix that says which releases cannot read a cuDNN 8.
 const CUDNN8: &str = "cudnn8-version-header";
@@ -24,6 +24,7 @@ pub fn all(build: &Build, cuda: &EffectiveCuda) -> Vec<Finding> {
     findings.extend(untested_cuda(build, cuda));
     findings.extend(cudnn8(build, cuda).or_else(|| untested_cudnn(build, cuda)));
     findings.extend(hermetic(build, cuda));
+    findings.extend(nothing_to_download(build));
     let version = &cuda.version.value;
     match Toolkit::find(version) {
         Some(toolkit) => findings
@@ -61,9 +62,18 @@ fn untested_cuda(build: &Build, cuda: &EffectiveCuda) -> Option<Finding> {
     let meant = Toolkit::find(version).map_or(version, |toolkit| &toolkit.version);
     (!possible.contains(meant)).then(|| {
         let other = or_release(build, |release| release.possible.cuda.contains(meant));
-        let message =
-            format!("TensorFlow {} is known to build with CUDA {possible}, not {version}", build.version());
-        Finding::warning("cuda-untested", message).help(format!(
+        let tensorflow = build.version();
+        let finding = if Limits::get().breaks(tensorflow, meant) {
+            let message = format!(
+                "the GPU kernels of TensorFlow {tensorflow} do not compile with the CUB of CUDA {version}"
+            );
+            error_if(is_stock(build), "cuda-too-new", message)
+        } else {
+            let message =
+                format!("TensorFlow {tensorflow} is known to build with CUDA {possible}, not {version}");
+            Finding::warning("cuda-untested", message)
+        };
+        finding.help(format!(
             "{}set {}{other}",
             unless_lifted(build),
             set(&cuda.version.key, &build.release.tested.cuda)
@@ -131,6 +141,20 @@ fn hermetic(build: &Build, cuda: &EffectiveCuda) -> Vec<Finding> {
     let cudnn = unlisted("cuDNN", &cuda.cudnn, &list.cudnn, &possible.cudnn, "cuda.cudnn_path")
         .filter(|_| !is_local(asked.cudnn_path.as_deref(), "LOCAL_CUDNN_PATH"));
     toolkit.into_iter().chain(cudnn).collect()
+}
+
+/// The tree's tables of downloads know only x86_64 and aarch64.
+fn nothing_to_download(build: &Build) -> Option<Finding> {
+    let (asked, answers) = (build.recipe.cuda.as_ref()?, &build.recipe.configure);
+    let is_answered = |variable| answers.get(variable).is_some_and(|path| !path.is_empty());
+    let is_local = (asked.path.is_some() || is_answered("LOCAL_CUDA_PATH"))
+        && (asked.cudnn_path.is_some() || is_answered("LOCAL_CUDNN_PATH"))
+        && is_answered("LOCAL_NCCL_PATH");
+    (build.recipe.arch == Arch::Ppc64le && build.has(Trait::HermeticCuda) && !is_local).then(|| {
+        let message = format!("TensorFlow {} downloads CUDA, and has no downloads for ppc64le", build.version());
+        let help = "set `cuda = false`, or name local copies in `cuda.path`, `cuda.cudnn_path` and `configure.LOCAL_NCCL_PATH`, or build a release before 2.18";
+        error_if(is_stock(build), "hermetic-cuda-arch", message).help(help)
+    })
 }
 
 fn architecture(build: &Build, cuda: &EffectiveCuda, toolkit: &Toolkit) -> Option<Finding> {

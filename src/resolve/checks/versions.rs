@@ -2,6 +2,7 @@
 
 use super::{error_if, is_described, is_stock, or_release, set, unless_lifted};
 use crate::finding::Finding;
+use crate::knowledge::bazel::Feature;
 use crate::knowledge::condition::CompilerKind;
 use crate::knowledge::eras::Trait;
 use crate::probe::tree::Tree;
@@ -10,7 +11,7 @@ use crate::resolve::toolchain::{bazel_needs, python_limits};
 use crate::values::{CompilerFamily, Version};
 
 pub fn all(build: &Build) -> Vec<Finding> {
-    [release, tree, python, bazel, compiler, hermetic_compiler]
+    [release, tree, python, bazel, host_environment, compiler, hermetic_compiler]
         .iter()
         .filter_map(|check| check(build))
         .collect()
@@ -19,7 +20,7 @@ pub fn all(build: &Build) -> Vec<Finding> {
 fn release(build: &Build) -> Option<Finding> {
     let (version, nearest) = (build.version(), build.release.minor());
     (version.cut(2) != nearest).then(|| {
-        Finding::warning("unknown-release", format!("TensorFlow {version} is not in tfbuild's tables"))
+        Finding::note("unknown-release", format!("TensorFlow {version} is not in tfbuild's tables"))
             .help(format!("it is built from what its tree says, and otherwise like {nearest}"))
     })
 }
@@ -70,6 +71,17 @@ fn bazel(build: &Build) -> Option<Finding> {
         return None;
     };
     Some(finding.help(format!("set {}, or leave the key out", set("toolchain.bazel", wanted))))
+}
+
+/// An old Bazel gives `[env]` to the host's tools only where they are the target's too.
+fn host_environment(build: &Build) -> Option<Finding> {
+    let bazel = &build.tools.bazel.version;
+    let has_variables = build.recipe.env.keys().any(|name| name != "PATH");
+    (has_variables && !Feature::HostActionEnv.exists_in(bazel) && !build.can_share_host_tools()).then(|| {
+        let message = format!("Bazel {bazel} does not give `[env]` to the tools that it compiles for the builder alone");
+        let help = "choose the processor with `target.cpu` alone and leave out `--host_` flags, and build on a machine that has that processor";
+        Finding::warning("host-env-dropped", message).help(help)
+    })
 }
 
 fn compiler(build: &Build) -> Option<Finding> {

@@ -6,6 +6,7 @@ mod progress;
 mod repository_log;
 mod salt;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
@@ -19,8 +20,8 @@ use crate::explain::{Retry, explain};
 use crate::finding::Finding;
 use crate::probe::archives;
 use crate::process::{self, Command, signals};
-use crate::store::WorkDir;
 use crate::store::record::Actions;
+use crate::store::{self, WorkDir};
 use lost::{LostArchives, Search};
 use progress::Progress;
 
@@ -80,9 +81,21 @@ pub fn run_script(command: &Command, context: &Context) -> Result<()> {
     if status.success() { Ok(()) } else { Err(process::failure(command, status, context.log)) }
 }
 
+/// Removes a file or folder from `bazel-bin`, in every configuration. That link may not exist yet.
+pub fn remove_output(in_bazel_bin: &Path, work: &WorkDir) -> Result<()> {
+    let children =
+        |folder: PathBuf| fs_err::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let roots = children(work.output_base().join("execroot"));
+    for configuration in roots.flat_map(|root| children(root.join("bazel-out"))) {
+        store::remove(&configuration.join("bin").join(in_bazel_bin))?;
+    }
+    Ok(())
+}
+
 fn missing_archive(repository: &str, context: &Context) -> Error {
-    let pinned =
-        archives::in_tree(&context.work.tree()).into_iter().find(|archive| archive.name == repository);
+    let pinned = archives::in_tree(&context.work.tree())
+        .into_iter()
+        .find(|archive| archive.name == repository && !archive.urls.is_empty());
     let what = match pinned {
         Some(archive) => format!(
             "{} (sha256 {}), which is at\n    {}",

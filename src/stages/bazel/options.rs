@@ -8,12 +8,16 @@ use serde_json::Value;
 
 use super::salt::salt;
 use crate::error::{Error, Result};
+use crate::knowledge::bazel::Feature;
 use crate::plan::{Bazelrc, rc_word};
 use crate::process::Env;
 use crate::remote::Remote;
 use crate::stages::Context;
 use crate::store::{self, WorkDir};
 use crate::values::regex;
+
+/// What Bazel quotes when it refuses a download for that reason.
+pub(super) const NO_PROXY_ADDRESS: &str = "downloads://are-off";
 
 /// Writes our rc file and imports it last in the tree's own, which every Bazel reads.
 pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
@@ -23,6 +27,9 @@ pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let lines = salted.chain(rc.lines.iter().chain(&rc.machine).cloned());
     store::write(&work.bazelrc(), lines.map(|line| line + "\n").collect::<String>())?;
     write_credentials(&Remote::of(context.settings)?.as_used_by(&rc.machine).secret_flags(&rc.bazel), work)?;
+    if rc.blocks_downloads || (context.settings.offline && !Feature::NoDownloads.exists_in(&rc.bazel)) {
+        store::write(&work.bazel_env(), no_downloads())?;
+    }
     // It is written anew, since a tree's own may be a link to anywhere.
     let own = work.tree().join(".bazelrc");
     let import = format!("\nimport {}\n", rc_word(&work.bazelrc().to_string_lossy()));
@@ -40,6 +47,13 @@ pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
         store::write(&examined, salt)?;
     }
     Ok(())
+}
+
+/// An old Bazel has no switch for downloads, but gives up on each before it connects if its proxy is not an address.
+fn no_downloads() -> String {
+    let proxies = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
+        .map(|name| format!("{name}={NO_PROXY_ADDRESS}"));
+    format!("export {}\nunset no_proxy NO_PROXY\n", proxies.join(" "))
 }
 
 /// Bazel repeats its options in files of its own, so the whole folder is closed to other users.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use super::options::NO_PROXY_ADDRESS;
 use crate::error::Result;
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
@@ -78,6 +79,10 @@ impl<'a> Progress<'a> {
             }
         } else if let Some(refusal) =
             regex!(r"Failed to download repository @*([\w.+~-]+): download is disabled").captures(line)
+        {
+            self.missing.get_or_insert_with(|| refusal[1].to_owned());
+        } else if line.contains(NO_PROXY_ADDRESS)
+            && let Some(refusal) = regex!(r"/external/([^/]+)/").captures(line)
         {
             self.missing.get_or_insert_with(|| refusal[1].to_owned());
         } else if let Some(failure) =

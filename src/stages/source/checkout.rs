@@ -1,12 +1,17 @@
 //! Work trees that tfbuild owns. Each is a repository that borrows the mirror's objects.
 
-use std::path::Path;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 
-use git2::build::CheckoutBuilder;
-use git2::{Oid, Repository};
+use flate2::read::ZlibDecoder;
+use git2::build::{CheckoutBuilder, TreeUpdateBuilder};
+use git2::{FileMode, Oid, Repository, Tree, TreeWalkMode, TreeWalkResult};
 
 use crate::error::Result;
 use crate::store::{self, Home};
+
+/// git holds a whole file in memory, so files from this size on are streamed past it.
+pub(super) const LARGE_FILE: u64 = 8 << 20;
 
 /// Makes `folder` exactly `commit`, or that `part` of it. Files that are right already keep their dates.
 pub fn checkout(home: &Home, commit: Oid, part: Option<&Path>, folder: &Path, tag: &str) -> Result<()> {
@@ -33,9 +38,60 @@ fn update(home: &Home, id: Oid, part: Option<&Path>, folder: &Path, tag: &str) -
     exactly.force().remove_untracked(true).remove_ignored(true).disable_filters(true);
     let root = commit.peel_to_tree()?;
     let files = part.map_or(Ok(root.id()), |part| root.get_path(part).map(|entry| entry.id()))?;
-    repository.checkout_tree(&repository.find_object(files, None)?, Some(&mut exactly))?;
+    let files = repository.find_tree(files)?;
+    let large = large_files(&files, home)?;
+    let mut small = TreeUpdateBuilder::new();
+    for file in &large {
+        small.remove(&file.path);
+    }
+    let small = repository.find_object(small.create_updated(&repository, &files)?, None)?;
+    repository.checkout_tree(&small, Some(&mut exactly))?;
+    large.iter().try_for_each(|file| file.write_into(folder))?;
     repository.set_head_detached(id)?;
     // TensorFlow stamps its wheels with `git describe`, which needs an annotated tag.
     repository.tag(tag, &commit, &super::signature()?, tag, true)?;
     Ok(())
+}
+
+/// A file that an import has stored as one large loose object.
+struct LargeFile {
+    path: PathBuf,
+    object: PathBuf,
+    executable: bool,
+}
+
+fn large_files(tree: &Tree, home: &Home) -> Result<Vec<LargeFile>> {
+    let (objects, mut large) = (home.mirror().join("objects"), Vec::new());
+    tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
+        let id = entry.id().to_string();
+        let object = objects.join(&id[..2]).join(&id[2..]);
+        if entry.kind() == Some(git2::ObjectType::Blob)
+            && object.metadata().is_ok_and(|file| file.len() >= LARGE_FILE)
+        {
+            let path = Path::new(folder).join(&*String::from_utf8_lossy(entry.name_bytes()));
+            large.push(LargeFile {
+                path,
+                object,
+                executable: entry.filemode() == i32::from(FileMode::BlobExecutable),
+            });
+        }
+        TreeWalkResult::Ok
+    })?;
+    Ok(large)
+}
+
+impl LargeFile {
+    fn write_into(&self, folder: &Path) -> Result<()> {
+        let mut contents = BufReader::new(ZlibDecoder::new(fs_err::File::open(&self.object)?));
+        // A loose object starts with its kind and its size.
+        contents.skip_until(0)?;
+        let path = folder.join(&self.path);
+        let mut draft = store::draft(&path)?;
+        std::io::copy(&mut contents, &mut draft)?;
+        draft.persist(&path)?;
+        if self.executable {
+            store::make_executable(&path)?;
+        }
+        Ok(())
+    }
 }

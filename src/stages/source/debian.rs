@@ -1,9 +1,16 @@
-//! Finds files in the pool of this machine's own Debian mirror.
+//! Gets files from this machine's own Debian mirror, or from Debian's snapshot archive.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
 
 use crate::error::{Error, Result};
+use crate::knowledge::debian::snapshot_archive;
 use crate::probe::tools::ask;
 use crate::process::Command;
 use crate::settings::Settings;
+use crate::stages::Context;
 
 /// The mirror's address, without a final slash.
 pub fn mirror(settings: &Settings) -> Result<String> {
@@ -31,13 +38,76 @@ pub fn mirror(settings: &Settings) -> Result<String> {
     Ok(mirror.trim_end_matches('/').to_owned())
 }
 
-/// Where `file` of the source package `package` is. The pool is shared by all suites, and the
-/// recipe's hash vouches for the file, so no index is needed.
-pub fn pool_urls(package: &str, file: &str, settings: &Settings) -> Result<Vec<String>> {
+/// Gets `file` of the source package `package` from the mirror, or else from the snapshot archive. The pool is
+/// shared by all suites, and the recipe's hash vouches for the file, so no index is needed.
+pub fn download(package: &str, file: &str, sha256: &str, context: &Context) -> Result<PathBuf> {
     let initial = package.get(..4).filter(|start| start.starts_with("lib")).unwrap_or(&package[..1]);
-    Ok(vec![format!(
-        "{}/pool/main/{initial}/{package}/{}",
-        mirror(settings)?,
-        file.replace('+', "%2b").replace('~', "%7e")
-    )])
+    let in_pool = mirror(context.settings)
+        .ok()
+        .map(|mirror| format!("{mirror}/pool/main/{initial}/{package}/{}", escaped(file)));
+    let failure = match context.downloader().pinned(file, sha256, in_pool.as_slice()) {
+        Err(Error::Failed { message, .. }) if !context.settings.offline => message,
+        other => return other,
+    };
+    let from_snapshot = snapshot_urls(package, file, context)
+        .and_then(|urls| context.downloader().pinned(file, sha256, &urls));
+    from_snapshot.map_err(|error| {
+        error.while_doing(
+            format!("{failure}\n  nor is it to be had from Debian's snapshot archive"),
+            "name a mirror that has it with --debian-mirror, or put it in a folder and pass --distdir",
+        )
+    })
+}
+
+#[derive(Deserialize)]
+struct Versions {
+    result: Vec<PackageVersion>,
+}
+
+#[derive(Deserialize)]
+struct PackageVersion {
+    version: String,
+}
+
+/// The files of one version, by their SHA-1.
+#[derive(Deserialize)]
+struct Files {
+    fileinfo: BTreeMap<String, Vec<FileInfo>>,
+}
+
+#[derive(Deserialize)]
+struct FileInfo {
+    name: String,
+}
+
+/// The archive serves a file by its SHA-1, which it tells in the listing of each version of a source package.
+fn snapshot_urls(package: &str, file: &str, context: &Context) -> Result<Vec<String>> {
+    let archive =
+        context.settings.debian_snapshot.as_deref().unwrap_or(snapshot_archive()).trim_end_matches('/');
+    let listing =
+        |path: &str| context.downloader().text(&format!("{archive}/mr/package/{}/{path}", escaped(package)));
+    let Versions { result } = serde_json::from_str(&listing("")?)?;
+    // Only a version that has binaries answers `allfiles`.
+    let kind = if file.ends_with(".deb") { "allfiles" } else { "srcfiles" };
+    for PackageVersion { version } in result.iter().filter(|each| may_have(&each.version, file)) {
+        let Files { fileinfo } =
+            serde_json::from_str(&listing(&format!("{}/{kind}?fileinfo=1", escaped(version)))?)?;
+        let named = fileinfo.iter().filter(|(_, copies)| copies.iter().any(|copy| copy.name == file));
+        let urls: Vec<_> = named.map(|(sha1, _)| format!("{archive}/file/{sha1}")).collect();
+        if !urls.is_empty() {
+            return Ok(urls);
+        }
+    }
+    Err(Error::Failed { message: format!("it lists no {file} for the source package {package}"), help: None })
+}
+
+/// A file's name has its version without the epoch, and an upstream archive's also without Debian's revision.
+fn may_have(version: &str, file: &str) -> bool {
+    let version = version.split_once(':').map_or(version, |(_, rest)| rest);
+    let upstream = version.rsplit_once('-').map_or(version, |(upstream, _)| upstream);
+    file.contains(&format!("_{upstream}.orig")) || file.contains(&format!("_{version}"))
+}
+
+fn escaped(name: &str) -> String {
+    name.replace('+', "%2b").replace('~', "%7e").replace(':', "%3a")
 }

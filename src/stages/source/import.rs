@@ -1,13 +1,15 @@
 //! Turns an archive or a folder into a commit.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use git2::build::TreeUpdateBuilder;
-use git2::{FileMode, Oid, Repository};
+use git2::{FileMode, ObjectType, Oid, Repository};
 use walkdir::os::unix::MetadataExt;
 
+use super::checkout::LARGE_FILE;
 use super::unpack::{self, Content};
 use crate::digest;
 use crate::error::{Error, Result};
@@ -18,25 +20,25 @@ use crate::store;
 
 type Files = BTreeMap<PathBuf, (Oid, FileMode)>;
 
-/// `urls` is asked only if the archive has not been imported before.
+/// `download` is called only if the archive has not been imported before.
 pub fn archive(
     mirror: &Repository,
     name: &str,
     sha256: &str,
-    urls: impl FnOnce() -> Result<Vec<String>>,
+    download: impl FnOnce() -> Result<PathBuf>,
     context: &Context,
 ) -> Result<Oid> {
     let reference = format!("refs/imports/{sha256}");
     if let Ok(id) = mirror.refname_to_id(&reference) {
         return Ok(id);
     }
-    let file = context.downloader().pinned(name, sha256, &urls()?)?;
+    let file = download()?;
     context.status(format!("importing {name}"));
     let mut files = Files::new();
     unpack::each_file(name, &file, &mut |path, content| {
         let path = inside(path)?;
         let entry = match content {
-            Content::File { bytes, executable } => (mirror.blob(&bytes)?, mode(executable)),
+            Content::File { reader, size, executable } => (blob(mirror, reader, size)?, mode(executable)),
             Content::Symlink(target) => (mirror.blob(target.as_os_str().as_bytes())?, FileMode::Link),
             Content::SameAs(other) => *files.get(&inside(&other)?).ok_or_else(|| damaged(&path))?,
         };
@@ -78,7 +80,7 @@ pub fn folder(mirror: &Repository, root: &Path) -> Result<Oid> {
             let state = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
             let id = match before.get(&state) {
                 Some(id) => id.parse()?,
-                None => mirror.blob(&fs_err::read(path)?)?,
+                None => blob(mirror, &mut fs_err::File::open(path)?, file.len())?,
             };
             now.insert(state, id.to_string());
             (id, mode(file.mode() & 0o100 != 0))
@@ -96,6 +98,19 @@ pub fn folder(mirror: &Repository, root: &Path) -> Result<Oid> {
     now.insert(listing, id.to_string());
     store::write(&memory, serde_json::to_vec(&now)?)?;
     Ok(id)
+}
+
+/// A large file is never held in memory. A small one is, since git then skips one that it has already.
+fn blob(mirror: &Repository, reader: &mut dyn Read, size: u64) -> Result<Oid> {
+    if size < LARGE_FILE {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes)?;
+        return Ok(mirror.blob(&bytes)?);
+    }
+    let objects = mirror.odb()?;
+    let mut writer = objects.writer(size as usize, ObjectType::Blob)?;
+    std::io::copy(reader, &mut writer)?;
+    Ok(writer.finalize()?)
 }
 
 fn mode(executable: bool) -> FileMode {

@@ -83,13 +83,14 @@ fn get(source: &Source, context: &Context) -> Result<Commit> {
         Source::Folder { path } => imported(import::folder(&mirror, path)?),
         Source::Archive { url, sha256 } => {
             let name = url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or(url);
-            imported(import::archive(&mirror, name, sha256, || Ok(vec![url.clone()]), context)?)
+            let download = || context.downloader().pinned(name, sha256, std::slice::from_ref(url));
+            imported(import::archive(&mirror, name, sha256, download, context)?)
         }
         Source::Debian { debian, file, sha256 } => imported(import::archive(
             &mirror,
             file,
             sha256,
-            || debian::pool_urls(debian, file, context.settings),
+            || debian::download(debian, file, sha256, context),
             context,
         )?),
     })

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::process::signals;
 
-pub enum Content {
+pub enum Content<'a> {
     File {
-        bytes: Vec<u8>,
+        reader: &'a mut dyn Read,
+        size: u64,
         executable: bool,
     },
     Symlink(PathBuf),
@@ -30,8 +31,8 @@ pub fn each_file(name: &str, file: &Path, visit: &mut dyn FnMut(&Path, Content) 
                 Some(target) if kind.is_symlink() => visit(&path, Content::Symlink(target))?,
                 Some(target) if kind.is_hard_link() => visit(&path, Content::SameAs(target))?,
                 _ if kind.is_file() => {
-                    let executable = entry.header().mode()? & 0o100 != 0;
-                    visit(&path, Content::File { bytes: read_all(&mut entry)?, executable })?;
+                    let (size, executable) = (entry.size(), entry.header().mode()? & 0o100 != 0);
+                    visit(&path, Content::File { reader: &mut entry, size, executable })?;
                 }
                 _ => {}
             }
@@ -80,21 +81,13 @@ fn each_zip_file(file: &Path, visit: &mut dyn FnMut(&Path, Content) -> Result<()
     for index in 0..archive.len() {
         signals::check()?;
         let mut entry = archive.by_index(index)?;
-        let (path, bytes) = (PathBuf::from(&*entry.name()?), read_all(&mut entry)?);
+        let path = PathBuf::from(&*entry.name()?);
         if entry.is_symlink() {
-            visit(&path, Content::Symlink(String::from_utf8_lossy(&bytes).into_owned().into()))?;
+            visit(&path, Content::Symlink(std::io::read_to_string(entry)?.into()))?;
         } else if entry.is_file() {
-            visit(
-                &path,
-                Content::File { bytes, executable: entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0) },
-            )?;
+            let (size, executable) = (entry.size(), entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0));
+            visit(&path, Content::File { reader: &mut entry, size, executable })?;
         }
     }
     Ok(())
-}
-
-fn read_all(reader: &mut impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -24,6 +24,8 @@ pub struct Environment {
     pub prefix: PathBuf,
     /// The tool, and the part of it, that a build record lists these packages under.
     recorded_as: (String, &'static str),
+    /// Looser specs, for a bundle that cannot meet `specs`.
+    fallback: Option<Vec<String>>,
 }
 
 impl Environment {
@@ -34,6 +36,7 @@ impl Environment {
             prefix: home.tool(name, &specs),
             specs,
             recorded_as: (name.to_owned(), ""),
+            fallback: None,
         }
     }
 
@@ -45,8 +48,33 @@ impl Environment {
         Self { recorded_as: (tool.to_owned(), part), ..self }
     }
 
+    pub(super) fn or_from_bundle(self, fallback: Vec<String>) -> Self {
+        Self { fallback: Some(fallback), ..self }
+    }
+
     pub fn obtain(&self, mode: Mode, context: &Context) -> Result<Option<Tool>> {
-        keep(&self.prefix, mode, context, || self.install(context))
+        self.obtain_adjusted(mode, context, |_| Ok(()))
+    }
+
+    /// The same, but `adjust` may change the new prefix, and its record, before it counts as installed.
+    pub(super) fn obtain_adjusted(
+        &self,
+        mode: Mode,
+        context: &Context,
+        adjust: impl FnOnce(&mut Tool) -> Result<()>,
+    ) -> Result<Option<Tool>> {
+        keep(&self.prefix, mode, context, || {
+            let mut tool = self.install(context)?;
+            adjust(&mut tool).map(|()| tool)
+        })
+    }
+
+    /// Whether the record or the bundle that is being built from was made without these packages.
+    pub(super) fn is_left_out(&self, context: &Context) -> bool {
+        match pins::packages(&self.recorded_as.0, self.recorded_as.1, context) {
+            Some(recorded) => recorded.is_empty(),
+            None => context.settings.stock.is_some() && self.stocked(context).is_none(),
+        }
     }
 
     pub fn ensure(&self, context: &Context) -> Result<Tool> {
@@ -64,14 +92,16 @@ impl Environment {
         let from = if stocked.is_some() { "the bundle" } else { CHANNEL };
         context.status(format!("installing {} from {from}", self.wanted()));
         let records = match stocked {
-            _ if !pinned.is_empty() => exactly(&pinned, stocked.unwrap_or_default(), context)?,
+            _ if !pinned.is_empty() => exactly(&pinned, stocked.unwrap_or_default().0, context)?,
             // There is nothing to choose among them, but this machine may be too old for them.
-            Some(records) => channel::solve(records, &self.specs, &Destination::Here).map_err(|error| {
-                error.while_doing(
-                    format!("the bundle's {} does not suit this machine", self.wanted()),
-                    "vendor again with --glibc set to what `ldd --version` prints here",
-                )
-            })?,
+            Some((records, specs)) => {
+                channel::solve(records, specs, &Destination::Here).map_err(|error| {
+                    error.while_doing(
+                        format!("the bundle's {} does not suit this machine", self.wanted()),
+                        "vendor again with --glibc set to what `ldd --version` prints here",
+                    )
+                })?
+            }
             None => self.solve(&Destination::Here, context)?,
         };
         channel::install(records.clone(), &self.prefix, context)
@@ -106,20 +136,22 @@ impl Environment {
         })
     }
 
-    fn stocked(&self, context: &Context) -> Option<Vec<RepoDataRecord>> {
+    /// The bundle's packages, and the specs that they meet.
+    fn stocked(&self, context: &Context) -> Option<(Vec<RepoDataRecord>, &[String])> {
         let rack = Stock::of(context)?.conda();
-        let among_all = || {
+        let among_all = |specs: &[String]| {
             let mut all: Vec<_> = rack.answers::<Vec<RepoDataRecord>>().flatten().collect();
             all.sort_by_key(package);
             all.dedup_by_key(|record| package(record));
-            channel::solve(all, &self.specs, &Destination::Here).ok()
+            channel::solve(all, specs, &Destination::Here).ok()
         };
-        let records: Vec<RepoDataRecord> = rack.answer(&self.specs).or_else(among_all)?;
+        let (records, specs): (Vec<RepoDataRecord>, _) = (std::iter::once(&self.specs).chain(&self.fallback))
+            .find_map(|specs| Some((rack.answer(specs).or_else(|| among_all(specs))?, specs)))?;
         let located = |record: RepoDataRecord| {
             let url = Url::from_file_path(rack.file(&record.identifier.to_string())).ok()?;
             Some(RepoDataRecord { url, ..record })
         };
-        records.into_iter().map(located).collect()
+        Some((records.into_iter().map(located).collect::<Option<_>>()?, specs))
     }
 
     /// Puts its packages into the order's stock. For this machine, they are those that the home builds with.

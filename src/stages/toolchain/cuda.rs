@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::conda::{Environment, spec};
-use super::{Mode, own};
+use super::order::Order;
+use super::{Mode, own, pins};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::probe::cuda::{self, Component, CudaInstall};
@@ -12,7 +13,7 @@ use crate::probe::tools::ask;
 use crate::process::Command;
 use crate::stages::Context;
 use crate::store::record::Tool;
-use crate::store::{self, Home};
+use crate::store::{self, Home, WorkDir};
 use crate::values::Version;
 
 /// What `cuda_configure` looks for.
@@ -31,9 +32,24 @@ const PACKAGES: [&str; 12] = [
     "libcusparse-dev",
 ];
 
-pub fn environment(version: &Version, cudnn: &Version, home: &Home) -> Environment {
+const NVML: &str = "cuda-nvml-dev";
+const NVTX: &str = "nvtx";
+
+fn environment(version: &Version, cudnn: &Version, home: &Home) -> Environment {
     let specs = [spec("cuda-version", Some(version)), spec("cudnn", Some(&cudnn.cut(2)))];
-    Environment::new("cuda", specs.into_iter().chain(PACKAGES.map(str::to_owned)), home)
+    let specs: Vec<_> = specs.into_iter().chain(PACKAGES.map(str::to_owned)).collect();
+    Environment::new("cuda", specs.iter().map(String::as_str).chain([NVML]), home)
+        .or_from_bundle(specs.clone())
+}
+
+/// NVTX 3 is only headers, which serve every toolkit.
+fn nvtx(home: &Home) -> Environment {
+    Environment::new(NVTX, ["cuda-nvtx-dev 12.4.*"], home).recorded_as("cuda", NVTX)
+}
+
+pub fn vendor(version: &Version, cudnn: &Version, order: &Order, context: &Context) -> Result<()> {
+    environment(version, cudnn, &context.home).vendor(order, context)?;
+    nvtx(&context.home).vendor(order, context)
 }
 
 pub fn obtain(
@@ -44,11 +60,29 @@ pub fn obtain(
     context: &Context,
 ) -> Result<Option<Tool>> {
     let Some(found) = installed else {
-        return environment(version, cudnn, &context.home).obtain(mode, context);
+        let environment = environment(version, cudnn, &context.home);
+        return environment
+            .obtain_adjusted(mode, context, |tool| add_nvtx(&environment.prefix, tool, context));
     };
     let nvcc = ask(Command::new(found.toolkit.root.join("bin/nvcc")).arg("--version"))?;
     let files = fingerprint::cuda(found, &context.home)?;
     Ok(Some(own("cuda", &found.toolkit.version, digest::of_json(&(nvcc, files)))))
+}
+
+fn add_nvtx(prefix: &Path, tool: &mut Tool, context: &Context) -> Result<()> {
+    let nvtx = nvtx(&context.home);
+    if nvtx.is_left_out(context) {
+        return Ok(());
+    }
+    tool.packages.extend(pins::as_part(nvtx.ensure(context)?.packages, NVTX));
+    let files = walkdir::WalkDir::new(nvtx.prefix.join("targets")).into_iter().flatten();
+    for header in files.filter(|file| file.file_type().is_file()) {
+        let inside = header.path().strip_prefix(&nvtx.prefix).expect("found below it");
+        if inside.iter().any(|part| part == "nvtx3") {
+            store::share(header.path(), &prefix.join(inside))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn link(
@@ -68,28 +102,64 @@ pub fn link(
     };
     store::link(&context.work.stubs().join("libcuda.so.1"), &toolkit.lib.join("stubs/libcuda.so"))?;
     if !toolkit.is_plain() {
-        let view = context.work.cuda();
-        present(&toolkit, &view, |_| true)?;
-        for part in ["bin", "nvvm", "targets"] {
-            store::link(&view.join(part), &toolkit.root.join(part))?;
-        }
+        present_toolkit(&toolkit, &context.work.cuda(), "lib64")?;
     }
     if !cudnn.is_plain() {
-        present(&cudnn, &context.work.cudnn(), |name| name.contains("cudnn"))?;
+        present_cudnn(&cudnn, &context.work.cudnn(), "lib64")?;
     }
     Ok(())
 }
 
-/// Makes `view` a folder with `include/` and `lib64/`, of links to the component's wanted files.
-fn present(component: &Component, view: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
-    store::clear(view)?;
-    for (part, folder) in [("include", &component.include), ("lib64", &component.lib)] {
-        for entry in fs_err::read_dir(folder)?
-            .flatten()
-            .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
+/// A hermetic tree reads libraries only from `lib`, CUPTI only from among the others, and wants a folder `nvml`.
+pub fn link_local(toolkit: Option<&Path>, cudnn: Option<&Path>, work: &WorkDir) -> Result<()> {
+    let absent = |what: &str, folder: &Path, key: &str| {
+        let help = format!("correct `{key}`, or leave it out and Bazel downloads one");
+        Error::failed(format!("there is no {what} in {}", folder.display()), help)
+    };
+    if let Some(root) = toolkit {
+        let found = cuda::toolkit(root).ok_or_else(|| absent("CUDA toolkit with nvcc", root, "cuda.path"))?;
+        let view = work.cuda();
+        present_toolkit(&found, &view, "lib")?;
+        for (from, to) in
+            [("extras/CUPTI/include", "include"), ("extras/CUPTI/lib64", "lib"), ("nvml", "nvml")]
         {
-            store::link(&view.join(part).join(entry.file_name()), &entry.path())?;
+            link_entries(&root.join(from), &view.join(to), |_| true)?;
         }
+    }
+    if let Some(root) = cudnn {
+        // A path to the libraries is a common answer.
+        let found = root.ancestors().take(4).find_map(cuda::cudnn);
+        let found = found.ok_or_else(|| absent("cuDNN with its headers", root, "cuda.cudnn_path"))?;
+        present_cudnn(&found, &work.cudnn(), "lib")?;
+    }
+    Ok(())
+}
+
+fn present_toolkit(toolkit: &Component, view: &Path, lib: &str) -> Result<()> {
+    present(toolkit, view, lib, |_| true)?;
+    for part in ["bin", "nvvm", "targets"] {
+        store::link(&view.join(part), &toolkit.root.join(part))?;
+    }
+    Ok(())
+}
+
+fn present_cudnn(cudnn: &Component, view: &Path, lib: &str) -> Result<()> {
+    present(cudnn, view, lib, |name| name.contains("cudnn"))
+}
+
+/// Makes `view` a folder with `include` and `lib`, of links to the component's wanted files.
+fn present(component: &Component, view: &Path, lib: &str, is_wanted: fn(&str) -> bool) -> Result<()> {
+    store::clear(view)?;
+    link_entries(&component.include, &view.join("include"), is_wanted)?;
+    link_entries(&component.lib, &view.join(lib), is_wanted)
+}
+
+/// Makes `to`, even where there is no `from`.
+fn link_entries(from: &Path, to: &Path, is_wanted: fn(&str) -> bool) -> Result<()> {
+    fs_err::create_dir_all(to)?;
+    let entries = fs_err::read_dir(from).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy())) {
+        store::link(&to.join(entry.file_name()), &entry.path())?;
     }
     Ok(())
 }

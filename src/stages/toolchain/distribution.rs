@@ -65,9 +65,9 @@ pub fn installed_from(site: &Path, offered: &[PathBuf]) -> Vec<PathBuf> {
 pub fn build_requirements(archive: &Path) -> Result<Vec<String>> {
     let mut requirements = USUAL_BUILD_REQUIREMENTS.map(str::to_owned).to_vec();
     unpack::each_file(&file_name(archive), archive, &mut |path, content| {
-        if let Content::File { bytes, .. } = content
+        if let Content::File { reader, .. } = content
             && path.iter().skip(1).eq(["pyproject.toml"])
-            && let Ok(project) = toml::from_slice::<toml::Table>(&bytes)
+            && let Ok(project) = toml::from_str::<toml::Table>(&std::io::read_to_string(reader)?)
             && let Some(named) =
                 project.get("build-system").and_then(|system| system.get("requires")?.as_array())
         {

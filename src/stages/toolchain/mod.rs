@@ -4,6 +4,7 @@ mod apt;
 pub mod auditwheel;
 mod bazel;
 mod channel;
+mod compiler;
 pub mod conda;
 mod cross;
 mod cuda;
@@ -12,6 +13,7 @@ pub mod foreign;
 mod order;
 pub mod packages;
 mod pins;
+mod program;
 pub mod python;
 mod stock;
 mod venv;
@@ -28,7 +30,7 @@ pub use venv::Venv;
 use super::Context;
 use crate::digest;
 use crate::error::Result;
-use crate::plan::{Tool, compiler_prefix, patchelf_path, patchelf_prefix};
+use crate::plan::{Tool, patchelf_path, patchelf_prefix};
 use crate::probe::cpu;
 use crate::probe::fingerprint;
 use crate::probe::tools::ask;
@@ -36,7 +38,7 @@ use crate::process::Command;
 use crate::resolve::Provided;
 use crate::store::record::Tool as ToolRecord;
 use crate::store::{self, Home, Lock};
-use crate::values::{Arch, CompilerFamily, CompilerName, Version};
+use crate::values::Version;
 
 /// Written last into a tool's folder: without it the folder is not whole.
 const MARKER: &str = "tfbuild-tool.json";
@@ -70,8 +72,11 @@ pub fn provide(tool: &Tool, context: &Context) -> Result<()> {
         Tool::Auditwheel
         | Tool::Launcher { .. }
         | Tool::Compiler { .. }
-        | Tool::Processor
-        | Tool::LocalCuda { .. } => {}
+        | Tool::Program { .. }
+        | Tool::Processor => {}
+        Tool::LocalCuda { toolkit, cudnn, .. } => {
+            cuda::link_local(toolkit.as_deref(), cudnn.as_deref(), &context.work)?
+        }
         Tool::Patchelf { from } => {
             store::link(&context.work.bin().join("patchelf"), &patchelf_path(&context.home, from))?
         }
@@ -88,12 +93,13 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
     match tool {
         Tool::Bazel(wanted) => bazel::obtain(wanted, mode, context),
         Tool::Python(wanted) => python::obtain(wanted, mode, context),
-        Tool::Compiler { name, path: Some(path) } => {
+        Tool::Compiler { name, path: Some(path), .. } => {
             Ok(Some(own("compiler", name, fingerprint::compiler(path, &context.home)?)))
         }
-        Tool::Compiler { name, path: None } => {
-            compiler(name, Arch::HOST, &context.home).obtain(mode, context)
+        Tool::Compiler { name, path: None, sysroot } => {
+            compiler::obtain(name, sysroot.as_ref(), mode, context)
         }
+        Tool::Program { name, package } => program::obtain(name, package, mode, context),
         Tool::Launcher { version } => python::launcher(version, &context.home).obtain(mode, context),
         Tool::Auditwheel => auditwheel::obtain(mode, context),
         Tool::Patchelf { from: Provided::Path(path) } => {
@@ -110,7 +116,7 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
         Tool::Processor => {
             Ok(Some(own("processor", "native", digest::of_bytes(cpu::features().unwrap_or_default()))))
         }
-        Tool::LocalCuda { folders } => Ok(Some(own("cuda", "local", digest::of_json(&listing(folders))))),
+        Tool::LocalCuda { folders, .. } => Ok(Some(own("cuda", "local", digest::of_json(&listing(folders))))),
         Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).obtain(mode, context),
     }
 }
@@ -118,20 +124,6 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
 fn patchelf(version: Option<&Version>, home: &Home) -> conda::Environment {
     conda::Environment::new("patchelf", [conda::spec("patchelf", version)], home)
         .at(patchelf_prefix(home, version))
-}
-
-fn compiler(name: &CompilerName, builder: Arch, home: &Home) -> conda::Environment {
-    let gxx = format!("gxx_impl_{}", conda::platform(builder));
-    let specs = match name.family {
-        CompilerFamily::Gcc => vec![conda::spec(&gxx, name.version.as_ref())],
-        // Clang needs GCC's libstdc++ and binutils; one of its own age parses cleanly.
-        CompilerFamily::Clang => vec![
-            conda::spec("clangxx", name.version.as_ref()),
-            conda::spec("lld", name.version.as_ref()),
-            format!("{gxx} 12.*"),
-        ],
-    };
-    conda::Environment::new("compiler", specs, home).at(compiler_prefix(home, name))
 }
 
 /// The names and sizes in the top two levels of `folders`.

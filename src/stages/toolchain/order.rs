@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::stock::{Destination, Stock};
-use super::{Cross, auditwheel, bazel, compiler, cuda, patchelf, python};
+use super::{Cross, auditwheel, bazel, compiler, cuda, patchelf, program, python};
 use crate::error::Result;
 use crate::plan::Tool;
 use crate::resolve::Provided;
@@ -30,15 +30,16 @@ impl Order {
             Tool::Python(wanted) => python::vendor(wanted, self, context),
             Tool::Launcher { version } => python::launcher(version, home).vendor(self, context),
             Tool::Auditwheel => auditwheel::vendor(self, context),
-            Tool::Compiler { name, path: None } => {
-                compiler(name, self.destination.arch(), home).vendor(self, context)
+            Tool::Compiler { name, path: None, sysroot } => {
+                compiler::vendor(name, sysroot.as_ref(), self, context)
+            }
+            Tool::Program { name, package } => {
+                program::environment(name, package, home).vendor(self, context)
             }
             Tool::Patchelf { from: Provided::Fetched(version) } => {
                 patchelf(version.as_ref(), home).vendor(self, context)
             }
-            Tool::Cuda { version, cudnn, installed: None } => {
-                cuda::environment(version, cudnn, home).vendor(self, context)
-            }
+            Tool::Cuda { version, cudnn, installed: None } => cuda::vendor(version, cudnn, self, context),
             Tool::Cross { arch, python } => Cross::new(*arch, python, home).vendor(self, context),
             Tool::Compiler { .. }
             | Tool::Patchelf { .. }

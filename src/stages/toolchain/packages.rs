@@ -102,6 +102,15 @@ pub fn is_satisfied(request: &Request, venv: &Venv, context: &Context) -> bool {
     request.run(only_from(&[], venv, context), venv, context).is_ok()
 }
 
+/// Installs only what an environment that sees the user's own packages lacks. `pip download` would not see those.
+pub fn install_missing(request: &Request, venv: &Venv, context: &Context) -> Result<()> {
+    if context.settings.offline {
+        install(request, venv, context).map(drop)
+    } else {
+        request.run(venv.pip("install", context), venv, context)
+    }
+}
+
 /// Returns the files that pip could choose from.
 pub fn install(request: &Request, venv: &Venv, context: &Context) -> Result<Vec<PathBuf>> {
     let offered = match answer(request, venv, context)? {

@@ -3,11 +3,15 @@
 
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
 
 use super::packages::{self, Request};
 use crate::digest;
 use crate::error::Result;
-use crate::process::{self, Command};
+use crate::probe::tools;
+use crate::process::{self, Command, Env};
 use crate::stages::Context;
 use crate::store;
 use crate::values::Version;
@@ -15,6 +19,7 @@ use crate::values::Version;
 /// The pip that comes with an older Python does not know today's wheel tags.
 const FIRST_WITH_USABLE_PIP: [u32; 2] = [3, 8];
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Venv {
     pub prefix: PathBuf,
     pub(super) version: Version,
@@ -83,8 +88,22 @@ impl Venv {
             .dir("/")
             .env("PYTHONNOUSERSITE", "1")
             .inherit(["HOME", "XDG_CONFIG_HOME", "LD_LIBRARY_PATH", "TMPDIR"])
+            .envs(&COMPILER_ENV)
             .inherit(Command::network_variables())
     }
+}
+
+/// pip compiles a package that has no wheel with the system's GCC.
+static COMPILER_ENV: LazyLock<Env> = LazyLock::new(|| {
+    let gcc = tools::compiler(Path::new("/usr/bin/gcc")).ok();
+    compiler_env(gcc.map(|gcc| gcc.program.version).as_ref())
+});
+
+/// Before GCC 5 the default is C89. numpy asks for C99 only if it can tell GCC from its Python's `CC`, and in
+/// conda-forge's Pythons it cannot (numpy/numpy issue 14147).
+fn compiler_env(gcc: Option<&Version>) -> Env {
+    let defaults_to_c89 = gcc.is_some_and(|gcc| gcc.major() < 5);
+    defaults_to_c89.then(|| ("CFLAGS".to_owned(), "-std=gnu99".to_owned())).into_iter().collect()
 }
 
 /// A wheel that `ensurepip` would install. A distribution's Python keeps them elsewhere.
@@ -112,4 +131,10 @@ fn unpacked_pip(wheel: &Path, context: &Context) -> Result<PathBuf> {
 
 fn unzip(wheel: &Path, folder: &Path) -> Result<()> {
     Ok(zip::ZipArchive::new(BufReader::new(fs_err::File::open(wheel)?))?.extract(folder)?)
+}
+
+#[test]
+fn only_a_gcc_that_defaults_to_c89_is_asked_for_c99() {
+    let flags = |gcc: &str| compiler_env(gcc.parse().ok().as_ref()).remove("CFLAGS");
+    assert_eq!([flags("4.8.5"), flags("5.4"), flags("none")], [Some("-std=gnu99".to_owned()), None, None]);
 }

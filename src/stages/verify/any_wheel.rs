@@ -15,15 +15,18 @@ use crate::recipe::GpuTest;
 use crate::stages::Context;
 use crate::store::record::Verified;
 use crate::values::{Arch, Version, regex};
+use crate::wheel::DependencyLimits;
 
 /// How the user's shell finds CUDA.
 const FROM_THE_CALLER: [&str; 3] = ["LD_LIBRARY_PATH", "PATH", "XLA_FLAGS"];
 
 #[derive(Debug, Clone, Copy)]
-pub struct Request {
+pub struct Request<'a> {
     /// Fail unless the work runs on a GPU.
     pub gpu: bool,
     pub bench: bool,
+    /// The fixes whose limits on the dependencies are left out.
+    pub skip_fixes: &'a [String],
 }
 
 /// Fills `proof` as far as the wheel gets.
@@ -44,12 +47,14 @@ pub fn test(wheel: &Path, request: Request, proof: &mut Proof, context: &Context
     let trial = Trial {
         wheel: &std::path::absolute(wheel)?,
         report: &report,
-        caps: caps(package, release, report.arch.unwrap_or(Arch::HOST), &python),
+        limits: limits(package, release, report.arch.unwrap_or(Arch::HOST), &python, request.skip_fixes),
+        prepared: None,
         python,
         base: None,
         built_for: None,
         emulate,
         gpu: if request.gpu { GpuTest::Required } else { GpuTest::Auto },
+        keras: true,
         bench: request.bench,
         script: None,
         env: env.collect(),
@@ -75,7 +80,13 @@ fn emulated_cpu(report: &Report, package: &Package, python: &Version) -> Option<
 }
 
 /// The limits that a build of this release would put into its wheel.
-fn caps(package: &Package, release: Version, arch: Arch, python: &Version) -> Vec<String> {
+fn limits(
+    package: &Package,
+    release: Version,
+    arch: Arch,
+    python: &Version,
+    skip: &[String],
+) -> DependencyLimits {
     let situation = Situation {
         tensorflow: release,
         package: &package.name,
@@ -90,7 +101,5 @@ fn caps(package: &Package, release: Version, arch: Arch, python: &Version) -> Ve
         cudnn: None,
         capabilities: Vec::new(),
     };
-    let fixes = Patch::known_fixes().iter().map(|fix| &fix.contents);
-    let fitting = fixes.filter(|fix| fix.when.as_ref().is_some_and(|when| when.holds(&situation)));
-    fitting.flat_map(|fix| fix.caps.clone()).collect()
+    Patch::dependency_limits(Patch::fixes_for(&situation, skip))
 }

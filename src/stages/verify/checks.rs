@@ -27,7 +27,11 @@ const CHECKS: [Checks; 2] = [
     Checks {
         package: "tensorflow",
         module: "tensorflow",
-        files: &[HARNESS, (SCRIPT, include_str!("checks/tensorflow.py"))],
+        files: &[
+            HARNESS,
+            ("keras_model.py", include_str!("checks/keras_model.py")),
+            (SCRIPT, include_str!("checks/tensorflow.py")),
+        ],
     },
     Checks {
         package: "tflite-runtime",
@@ -69,14 +73,17 @@ impl Checks {
     }
 
     /// `python` starts in `folder`.
-    pub fn run(&self, python: &Command, folder: &Path, bench: bool, log: &Log) -> Result<Vec<Device>> {
+    pub fn run(
+        &self,
+        python: &Command,
+        folder: &Path,
+        options: impl Iterator<Item = &'static str>,
+        log: &Log,
+    ) -> Result<Vec<Device>> {
         for (name, text) in self.files {
             store::write(&folder.join(name), text)?;
         }
-        let ran = process::run_checked(
-            &python.clone().args([SCRIPT, RESULTS]).args(bench.then_some("--bench")),
-            log,
-        );
+        let ran = process::run_checked(&python.clone().args([SCRIPT, RESULTS]).args(options), log);
         if let Ok(fault) = fs_err::read_to_string(folder.join(FAULT)) {
             let help = "do not use this wheel; suspect its patches, then flags such as -ffast-math, then the compiler";
             return Err(Error::failed(fault, help));

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::dependencies::Installer;
 use super::trial::Trial;
 use crate::error::{Error, Result};
 use crate::finding::Finding;
@@ -14,6 +15,7 @@ use crate::stages::toolchain::packages::{self, Request};
 use crate::stages::toolchain::{Cross, Mode, Venv};
 use crate::store;
 use crate::values::Arch;
+use crate::wheel::{same_requirements, without_extras};
 
 /// The extra that brings CUDA's libraries from PyPI.
 const CUDA_EXTRA: &str = "and-cuda";
@@ -32,14 +34,14 @@ impl Environment<'_> {
     /// Returns the Python, set to start in the verify folder. `base` is the interpreter to build on.
     pub fn install(&mut self, base: &Path, gpu: GpuTest, has_gpu: bool) -> Result<Command> {
         let (trial, context, folder) = (self.trial, self.context, self.context.work.verify());
-        store::clear(&folder)?;
         context.status(format!("installing {}", trial.report.name));
-        let venv = Venv::create(base, &trial.python, &folder.join("env"), false, context)?;
         let python = match &trial.emulate {
-            Some(cpu) => self.install_foreign(&venv, cpu)?,
+            Some(cpu) => {
+                self.install_foreign(&Installer::default().create(base, &trial.python, context)?, cpu)?
+            }
             None => {
-                self.install_native(&venv, gpu == GpuTest::Required || (gpu == GpuTest::Auto && has_gpu))?;
-                Command::new(venv.python())
+                let wants_cuda = gpu == GpuTest::Required || (gpu == GpuTest::Auto && has_gpu);
+                Command::new(self.install_native(base, wants_cuda)?.python())
             }
         };
         let python = python
@@ -55,23 +57,48 @@ impl Environment<'_> {
         self.with_libraries(python.inherit(passed.filter(|name| *name != LIBRARY_PATH && !is_set(name))))
     }
 
-    fn install_native(&mut self, venv: &Venv, wants_cuda: bool) -> Result<()> {
+    fn install_native(&mut self, base: &Path, wants_cuda: bool) -> Result<Venv> {
         let (trial, context) = (self.trial, self.context);
-        let install = |extras: &str| {
-            let request = Request::at_run_time(&trial.report.requires_dist, &trial.caps);
-            packages::install(&request.with_wheel(trial.wheel, extras), venv, context).map(drop)
+        let declared: Vec<_> = without_extras(&trial.report.requires_dist).cloned().collect();
+        let requirements = trial.limits.apply(&declared);
+        let installer =
+            trial.prepared.as_ref().map(|prepared| prepared.installer.clone()).unwrap_or_default();
+        // An environment with other packages could hide a requirement that the wheel lacks.
+        let venv = match trial
+            .prepared
+            .as_ref()
+            .filter(|prepared| same_requirements(&prepared.requirements, &requirements))
+        {
+            Some(prepared) => prepared.venv.clone(),
+            None => {
+                let venv = installer.create(base, &trial.python, context)?;
+                if !requirements.is_empty() {
+                    installer.install(&requirements, &venv, context)?;
+                }
+                venv
+            }
         };
-        if wants_cuda && self.trial.report.extras.iter().any(|extra| extra == CUDA_EXTRA) {
-            match install(&format!("[{CUDA_EXTRA}]")) {
+        // The user's own Python may have another build of this very version.
+        let pip = venv.pip("install", context).args(["--no-index", "--no-deps", "--ignore-installed"]);
+        process::run_checked(&pip.arg(trial.wheel), context.log)?;
+
+        if wants_cuda && trial.report.extras.iter().any(|extra| extra == CUDA_EXTRA) {
+            let limits = [&trial.limits.caps[..], &trial.limits.requires, &installer.constraints].concat();
+            let request = Request::at_run_time(&trial.report.requires_dist, &limits);
+            match packages::install(
+                &request.with_wheel(trial.wheel, &format!("[{CUDA_EXTRA}]")),
+                &venv,
+                context,
+            ) {
                 // Some releases pin packages that the index does not have for every Python.
                 Err(Error::Failed { .. }) => self.findings.push(
                     Finding::warning("no-cuda-extra", format!("pip cannot install `[{CUDA_EXTRA}]`"))
                         .help(format!("the log says why; CUDA is looked for in {LIBRARY_PATH} instead")),
                 ),
-                done => return done,
+                other => drop(other?),
             }
         }
-        install("")
+        Ok(venv)
     }
 
     /// The target's numpy is Debian's: PyPI has no wheel of it for POWER.

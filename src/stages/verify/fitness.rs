@@ -52,6 +52,7 @@ mod tests {
             glibcxx: None,
             cuda: None,
             libraries: Vec::new(),
+            rpaths: Vec::new(),
             modules: Vec::new(),
             python: Vec::new(),
             requires_python: None,

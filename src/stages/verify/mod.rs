@@ -4,6 +4,7 @@
 
 mod any_wheel;
 mod checks;
+pub mod dependencies;
 mod environment;
 mod fitness;
 mod stage;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::dependencies::Prepared;
 use super::trial::{Proof, Trial};
 use crate::error::Result;
 use crate::inspect::inspect;
@@ -10,7 +11,7 @@ use crate::stages::Context;
 use crate::stages::collect::set_aside;
 use crate::stages::toolchain::python::base_of_build;
 use crate::store::record::Verified;
-use crate::wheel;
+use crate::wheel::{self, DependencyLimits};
 
 pub fn run(verification: &Verification, context: &Context) -> Result<Verified> {
     let (wheel, _) = wheel::find_in(&context.work.wheel())?;
@@ -31,10 +32,12 @@ fn check(wheel: &Path, verification: &Verification, context: &Context) -> Result
         python,
         base: Some(base),
         // Its own metadata has the caps: it must work as a user installs it.
-        caps: Vec::new(),
+        limits: DependencyLimits::default(),
+        prepared: Prepared::take(&context.work)?.filter(|_| verification.emulate.is_none()),
         built_for: verification.expected.cpu.as_deref(),
         emulate: verification.emulate.clone(),
         gpu: verification.gpu,
+        keras: verification.keras,
         bench: false,
         script: verification.script.as_ref(),
         env,

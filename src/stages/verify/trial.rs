@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::checks::{Checks, Device};
+use super::dependencies::Prepared;
 use super::environment::Environment;
 use super::fitness;
 use crate::error::{Error, Result};
@@ -18,6 +19,7 @@ use crate::stages::Context;
 use crate::stages::toolchain::python::interpreter;
 use crate::store::{self, record::Verified};
 use crate::values::Version;
+use crate::wheel::DependencyLimits;
 
 /// A wheel, and how to try it.
 pub struct Trial<'a> {
@@ -26,13 +28,16 @@ pub struct Trial<'a> {
     pub python: Version,
     /// The interpreter to build the environment on; by default, conda-forge's.
     pub base: Option<PathBuf>,
-    /// Limits on the wheel's dependencies, beyond its own.
-    pub caps: Vec<String>,
+    /// What is added to the wheel's own requirements.
+    pub limits: DependencyLimits,
+    /// The environment that was filled before the compile.
+    pub prepared: Option<Prepared>,
     /// The instruction set that its recipe allowed.
     pub built_for: Option<&'a str>,
     /// The CPU model to emulate, for a wheel of another architecture.
     pub emulate: Option<String>,
     pub gpu: GpuTest,
+    pub keras: bool,
     pub bench: bool,
     pub script: Option<&'a Location>,
     pub env: Env,
@@ -100,7 +105,8 @@ impl Trial<'_> {
 
         context.status("computing with the installed wheel");
         let folder = context.work.verify();
-        proof.devices = checks.run(&python, &folder, self.bench, context.log)?;
+        let options = [self.keras.then_some("--keras"), self.bench.then_some("--bench")];
+        proof.devices = checks.run(&python, &folder, options.into_iter().flatten(), context.log)?;
         let on_gpu = proof.devices.iter().any(Device::is_gpu);
         if !on_gpu && gpu == GpuTest::Required {
             return Err(self.no_gpu(has_gpu, context));

@@ -2,18 +2,9 @@
 
 import os
 import platform
-import re
-import subprocess
 import sys
 
-from tools.asking import answers, capabilities, export, python, support, text, typed, valid_text, wish, write
-
-
-def check_bazel_version(oldest: str) -> None:
-    label = re.search(r"Build label: ([0-9.]+)", subprocess.check_output(["bazel", "--batch", "version"]).decode())[1]
-    if [int(part) for part in label.split(".")] < [int(part) for part in oldest.split(".")]:
-        print("Please upgrade your bazel installation to version %s or higher." % oldest)
-        sys.exit(0)
+from tools.asking import answers, capabilities, check_bazel_version, export, python, support, text, typed, valid_text, wish, write
 
 
 def library(version_name: str, path_name: str, file: str, prompts: "list[str]", defaults: "list[str]") -> None:
@@ -50,10 +41,10 @@ def set_cc_opt_flags() -> None:
 
 
 # The oldest Bazel that can be had for the tests; the real script asks for 0.5.4.
-check_bazel_version('4.2.2')
+check_bazel_version('0.17.2')
 python("PYTHON_BIN_PATH", "PYTHON_LIB_PATH")
 with open(".bazelrc", "w") as bazelrc:
-    bazelrc.write("import %workspace%/tools/bazel.rc\nimport %workspace%/.tf_configure.bazelrc\n")
+    bazelrc.write("import %s\nimport %s\n" % (os.path.abspath("tools/bazel.rc"), os.path.abspath(".tf_configure.bazelrc")))
 for variable, feature, name, default in [
     ("TF_NEED_JEMALLOC", "jemalloc as malloc", "jemalloc", True),
     ("TF_NEED_GCP", "Google Cloud Platform", "gcp_support", True),

@@ -1,6 +1,6 @@
 """What the checks of every package share. Like them, it runs on Python 2.7 too.
 
-usage of a check: check.py RESULTS [--bench]
+usage of a check: check.py RESULTS [--keras] [--bench]
 """
 
 import json

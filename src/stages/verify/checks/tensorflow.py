@@ -1,9 +1,12 @@
 """Makes an installed TensorFlow compute and train on each device, under the 1.x or the 2.x API."""
 
+import sys
+
 import numpy as np
 import tensorflow as tf
 
 import harness
+import keras_model
 
 if harness.MYPY:
     from typing import Callable, List
@@ -106,7 +109,7 @@ def check(device):
         harness.compare("the matrix product", product, left.astype(float).dot(right), tolerance),
         harness.compare("the convolution", convolved, harness.convolve(images, filters), tolerance),
         check_training(device),
-    ]
+    ] + ([keras_model.check(device)] if "--keras" in sys.argv else [])
 
 
 def bench(device):

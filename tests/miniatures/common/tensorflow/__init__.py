@@ -6,6 +6,7 @@ Its tensors are lazy under both APIs, and only `matmul` is compiled.
 import contextlib
 import ctypes
 import os
+import pickle
 from types import SimpleNamespace
 from typing import Any, Callable, List, Optional
 
@@ -100,6 +101,61 @@ def device(name: str) -> contextlib.ExitStack:
     return contextlib.ExitStack()
 
 
+class _Sequential:
+    """A Keras model of two dense layers, each of which is given as its shape."""
+
+    def __init__(self, layers: List[SimpleNamespace]) -> None:
+        sizes = [layers[0].inputs, layers[0].units, layers[1].units]
+        self.weights = [np.zeros(shape) for shape in zip(sizes, sizes[1:])]
+
+    def get_weights(self) -> List[np.ndarray]:
+        return self.weights
+
+    def set_weights(self, weights: List[np.ndarray]) -> None:
+        self.weights = weights
+
+    def compile(self, optimizer: float, loss: str) -> None:
+        self.rate = optimizer
+
+    def predict(self, given: np.ndarray, verbose: int) -> np.ndarray:
+        return _product(np.tanh(_product(given, self.weights[0])), self.weights[1])
+
+    def fit(self, given: np.ndarray, wanted: np.ndarray, epochs: int, batch_size: int, **_: Any) -> SimpleNamespace:
+        losses = []
+        for _ in range(epochs * len(given) // batch_size):
+            hidden, error = np.tanh(given.dot(self.weights[0])), self.predict(given, 0) - wanted
+            step = 2 * self.rate * error / error.size
+            self.weights[0] = self.weights[0] - given.T.dot(step.dot(self.weights[1].T) * (1 - hidden**2))
+            self.weights[1] = self.weights[1] - hidden.T.dot(step)
+            losses.append(np.mean(error**2))
+        return SimpleNamespace(history={"loss": losses})
+
+    def to_json(self) -> str:
+        return pickle.dumps(self).hex()
+
+    def save(self, file: str) -> None:
+        with open(file, "w") as saved:
+            saved.write(self.to_json())
+
+
+def _from_json(text: str) -> _Sequential:
+    return pickle.loads(bytes.fromhex(text))
+
+
+def _load_model(file: str) -> _Sequential:
+    if _RELEASE < (2, 2) and not __import__("h5py").__version__.startswith("2."):
+        raise AttributeError("'str' object has no attribute 'decode'")
+    return _from_json(open(file).read())
+
+
+estimator = SimpleNamespace(Estimator=object)
+keras = SimpleNamespace(
+    layers=SimpleNamespace(Dense=lambda units, input_shape=(0,), **_: SimpleNamespace(units=units, inputs=input_shape[0])),
+    models=SimpleNamespace(Sequential=_Sequential, load_model=_load_model, model_from_json=_from_json),
+    optimizers=SimpleNamespace(SGD=float),
+)
+
+
 if _RELEASE >= (2, 0):
     config = SimpleNamespace(experimental=SimpleNamespace(list_logical_devices=lambda: [_CPU]))
 
@@ -112,7 +168,12 @@ if _RELEASE >= (2, 0):
 
 else:
 
+    Graph, ConfigProto = object, dict
+
     class Session(contextlib.ExitStack):
+        def __init__(self, graph: Any = None, config: Any = None) -> None:
+            super().__init__()
+
         def list_devices(self) -> List[SimpleNamespace]:
             return [_CPU]
 

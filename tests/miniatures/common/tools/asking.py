@@ -1,6 +1,9 @@
 """What the configure scripts of every era share."""
 
 import os
+import re
+import subprocess
+import sys
 
 RC_FILE = ".tf_configure.bazelrc"
 answers = dict(os.environ)
@@ -61,3 +64,13 @@ def python(path_variable: str, library_variable: str) -> None:
 def capabilities(name: str, default: str) -> str:
     prompt = "Please specify a list of comma-separated Cuda compute capabilities you want to build with."
     return valid_text(name, prompt, default, lambda value: not value.startswith(("1.", "2.", "b")))
+
+
+def check_bazel_version(oldest: str, newest: str = "999") -> None:
+    """Exits with 0 if it is another, and lets a Bazel pass that has no version."""
+    said = subprocess.check_output(["bazel", "--batch", "--bazelrc=/dev/null", "version"]).decode()
+    label = re.search(r"Build label: ([0-9.]+)", said)
+    low, found, high = ([int(part) for part in text.split(".")] for text in (oldest, label[1] if label else oldest, newest))
+    if not low <= found <= high:
+        print("Please change your bazel installation to a version from %s to %s." % (oldest, newest))
+        sys.exit(0)

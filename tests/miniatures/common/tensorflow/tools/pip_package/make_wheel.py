@@ -1,6 +1,7 @@
 """usage: make_wheel.py FOLDER NAME VERSION PYTHON FILE..."""
 
 import base64
+import glob
 import hashlib
 import os
 import platform
@@ -15,7 +16,11 @@ info = "%s-%s.dist-info/" % (name, version)
 files = {"tensorflow/" + os.path.basename(path): open(path, "rb").read() for path in paths}
 files["tensorflow/version.py"] = ("__version__ = %r\n" % version).encode()
 metadata = "Metadata-Version: 2.1\nName: %s\nVersion: %s\nSummary: A miniature, not TensorFlow\n" % (name, version)
-files[info + "METADATA"] = (metadata + "Requires-Dist: numpy (>=1.12.1)\n").encode()
+setup = {"REQUIRED_PACKAGES": ["numpy (>=1.12.1)"]}
+for script in glob.glob(os.path.join(os.path.dirname(__file__), "setup.py*")):
+    exec(open(script).read(), setup)
+metadata += "".join("Requires-Dist: %s\n" % requirement for requirement in setup["REQUIRED_PACKAGES"])
+files[info + "METADATA"] = metadata.encode()
 files[info + "WHEEL"] = ("Wheel-Version: 1.0\nGenerator: miniature\nRoot-Is-Purelib: false\nTag: %s\n" % tag).encode()
 record = "".join(
     "%s,sha256=%s,%d\n" % (path, base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("="), len(data))

@@ -8,5 +8,5 @@ wheel(
         "//tensorflow:__init__.py",
         "//tensorflow:kernels",
     ],
-    version = TF_VERSION + ("" if SETTINGS.get("ML_WHEEL_TYPE") == "release" else ".dev0+selfbuilt"),
+    version = TF_VERSION + (SETTINGS["ML_WHEEL_VERSION_SUFFIX"].replace("-", "") if SETTINGS.get("ML_WHEEL_TYPE") == "release" else ".dev0+selfbuilt"),
 )

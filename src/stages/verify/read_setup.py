@@ -1,4 +1,4 @@
-"""usage: requirements.py SETUP_PY MACHINE OUT
+"""usage: read_setup.py SETUP_PY MACHINE OUT
 
 Writes what setup.py would give as install_requires, one a line. It is meant to run among built
 files, so each statement runs alone and may fail. Python 2 runs this too.

@@ -1,0 +1,107 @@
+//! The steps that lead from Bazel's output to a verified wheel, and the one that prepares them.
+
+use super::{Action, Dependencies, Finishing, Planner, Stage, Task, Verification};
+use crate::inspect::Expected;
+use crate::knowledge::builder::Needs;
+use crate::patch::Patch;
+use crate::process::Env;
+use crate::recipe::GpuTest;
+use crate::wheel::{DependencyLimits, requirement_name};
+
+impl Planner<'_> {
+    fn dependency_limits(&self) -> DependencyLimits {
+        Patch::dependency_limits(self.build.patches.iter().copied())
+    }
+
+    /// The name that the tree itself gives the wheel, where the recipe has one and the tree takes it.
+    pub(super) fn project_name(&self) -> Option<String> {
+        let name = self.build.target.name_variable.as_ref().and(self.build.recipe.wheel.name.as_ref())?;
+        Some(requirement_name(name).replace('-', "_"))
+    }
+
+    pub(super) fn dependencies(&mut self) {
+        let (build, python) = (self.build, &self.build.tools.python);
+        // A cross build is verified with Debian's numpy.
+        if build.cross {
+            return;
+        }
+        let lacks_wheels = Needs::get().without_pypi_wheels.iter().any(|when| when.holds(&build.situation));
+        let is_compiled = |requirement: &&String| lacks_wheels && requirement_name(requirement) == "numpy";
+        let dependencies = Dependencies {
+            setup: build.recipe.package.setup.clone(),
+            project_name: self.project_name(),
+            arch: build.recipe.arch,
+            limits: self.dependency_limits(),
+            constraints: python.requirements.iter().filter(is_compiled).cloned().collect(),
+            uses_own_packages: lacks_wheels && python.path.is_some(),
+        };
+        let why = "Install the packages that the wheel will need, so that a fault in them shows before the compile.";
+        self.task(Stage::Fetch, why, Task::Dependencies(dependencies));
+    }
+
+    pub(super) fn package(&mut self) {
+        let (build, target, work) = (self.build, self.build.target, &self.at.work);
+        let fill = |text: &String| {
+            text.replace("{wheels}", &work.raw_wheel().to_string_lossy())
+                .replace("{arch}", build.recipe.arch.name())
+        };
+        if let Some((program, arguments)) = target.script.split_first() {
+            let env: Env =
+                target.script_env.iter().map(|(name, value)| (name.clone(), fill(value))).collect();
+            let script = self.command(program).args(arguments.iter().map(fill)).envs(&env);
+            self.add(Stage::Package, "Run TensorFlow's own packaging.", Action::Run(script));
+        }
+        let DependencyLimits { caps, requires } = self.dependency_limits();
+        let all = [&caps[..], &requires].concat();
+        let capped =
+            if all.is_empty() { String::new() } else { format!(", and require {}", all.join(" and ")) };
+        let from = target.wheels.as_ref().map_or(work.raw_wheel(), |folder| work.tree().join(folder));
+        let finish = Task::FinishWheel(Finishing {
+            from,
+            naming: build.recipe.wheel.clone(),
+            stamp: self.at.stamp.clone(),
+            caps,
+            requires,
+            arch: build.recipe.arch,
+            rejected: self.at.rejected.clone(),
+        });
+        self.task(Stage::Package, format!("Bundle the libraries that only the build had{capped}."), finish);
+    }
+
+    pub(super) fn verify_and_collect(&mut self) {
+        let (build, recipe) = (self.build, self.build.recipe);
+        let verification = Verification {
+            expected: Expected::of(build, &self.at.home.tools()),
+            rejected: self.at.rejected.clone(),
+            emulate: build.cross.then(|| build.cpu.name.clone()),
+            gpu: if build.cuda.is_none() && recipe.test.gpu == GpuTest::Auto {
+                GpuTest::Skip
+            } else {
+                recipe.test.gpu
+            },
+            keras: !recipe.test.without_keras,
+            script: recipe.test.script.clone(),
+            env: self.runtime_env(),
+        };
+        self.task(
+            Stage::Verify,
+            "Hold the wheel to the recipe, install it in a fresh environment, and check what it computes.",
+            Task::Verify(verification),
+        );
+        let collect = Task::Collect { out: self.at.out.clone(), variant: build.variant() };
+        self.task(Stage::Collect, format!("Move the wheel into {}.", self.at.out.display()), collect);
+    }
+
+    /// The recipe's environment, with CUDA's libraries on the search path.
+    fn runtime_env(&self) -> Env {
+        let mut env = self.build.recipe.env.clone();
+        env.remove("PATH");
+        if let Some((cuda, cudnn)) = self.cuda_paths() {
+            let folders =
+                [cuda.join("lib64"), cudnn.join("lib64")].map(|folder| folder.display().to_string());
+            let search: Vec<_> = env.remove("LD_LIBRARY_PATH").into_iter().chain(folders).collect();
+            env.insert("LD_LIBRARY_PATH".to_owned(), search.join(":"));
+        }
+        env
+    }
+}

@@ -1,0 +1,105 @@
+//! Compiles Bazel from its source, and finds the JDK that a Bazel with none inside runs on.
+
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use super::origin::BOOTSTRAPPED;
+use super::prefix;
+use super::release::{download, put_binary, record, source_file};
+use crate::error::{Error, Result};
+use crate::knowledge::bazel::bootstrap;
+use crate::probe::tools::{installed_jdk, which};
+use crate::process::{self, Command, SYSTEM_PATH};
+use crate::resolve::{Bazel, Provided};
+use crate::stages::Context;
+use crate::stages::toolchain::conda::{self, Environment};
+use crate::store::{self, Home, record::Tool};
+use crate::values::Version;
+
+pub const JDK: &str = "jdk";
+/// In a bootstrapped Bazel's prefix, the link to a JDK of the machine's own that compiled it.
+const OWN_JDK: &str = "own-jdk";
+
+/// compile.sh also calls these, which a minimal system lacks. Where conda-forge lacks them, the machine's are used.
+pub fn helpers(home: &Home) -> Environment {
+    Environment::new("bootstrap", ["python 3.8.*", "zip", "unzip"], home)
+}
+
+pub fn compile(wanted: &Bazel, sha256: Option<&str>, prefix: &Path, context: &Context) -> Result<Tool> {
+    let version = &wanted.version;
+    let (archive, package) = download(version, &source_file(version), sha256, context)?;
+    let source = prefix.join("source");
+    zip::ZipArchive::new(BufReader::new(fs_err::File::open(archive)?))?.extract(&source)?;
+    let java_home = java_home(&bootstrap_jdk(wanted, &context.home), context).or_else(|error| {
+        let own = installed_jdk(&bootstrap(version).jdk).filter(|_| wanted.jdk.is_none());
+        let own = own.filter(|_| matches!(error, Error::Failed { .. })).ok_or_else(|| {
+            let help = "install that JDK, or give its folder in `toolchain.jdk`";
+            match error {
+                Error::Failed { message, .. } => {
+                    Error::failed(format!("cannot bootstrap Bazel {version}: {message}"), help)
+                }
+                other => other,
+            }
+        })?;
+        store::link(&prefix.join(OWN_JDK), &own).map(|()| own).map_err(Error::from)
+    })?;
+    let helpers = helpers(&context.home);
+    let mut folders = vec![java_home.join("bin"), helpers.prefix.join("bin")];
+    if let Err(error) = helpers.ensure(context) {
+        let own: Option<Vec<_>> = ["zip", "unzip"].into_iter().map(which).collect();
+        folders.extend(own.ok_or(error)?.iter().map(|program| program.with_file_name("")));
+    }
+    let path: String = folders.iter().map(|folder| format!("{}:", folder.display())).collect();
+    context.status(format!("compiling Bazel {version} from its source; this is done once"));
+    let script = Command::new("bash")
+        .arg("./compile.sh")
+        .dir(&source)
+        .env("PATH", path + SYSTEM_PATH)
+        .env("HOME", &source)
+        .env("JAVA_HOME", java_home)
+        .env("EXTRA_BAZEL_ARGS", &bootstrap(version).arguments)
+        .inherit(Command::network_variables())
+        .inherit(&context.settings.pass_env);
+    let compiled = process::run_checked(&script, context.log)
+        .and_then(|()| put_binary(&mut fs_err::File::open(source.join("output/bazel"))?, prefix));
+    compiled.map_err(|error| {
+        error.while_doing(format!("cannot bootstrap Bazel {version}"), "an old Bazel needs a GCC of its own time; or compile it yourself, and give its path in `toolchain.bazel`")
+    })?;
+    store::remove(&source)?;
+    Ok(record(version, BOOTSTRAPPED, package))
+}
+
+/// A bootstrapped Bazel has no Java inside, and runs on the one that compiled it.
+fn bootstrap_jdk(wanted: &Bazel, home: &Home) -> Provided {
+    let own = || fs_err::read_link(prefix(wanted, home).join(OWN_JDK)).ok().map(Provided::Path);
+    wanted
+        .jdk
+        .clone()
+        .or_else(own)
+        .unwrap_or_else(|| Provided::Fetched(Some(bootstrap(&wanted.version).jdk.clone())))
+}
+
+pub fn separate_jdk(wanted: &Bazel, is_bootstrapped: bool, home: &Home) -> Option<Provided> {
+    if is_bootstrapped { Some(bootstrap_jdk(wanted, home)) } else { wanted.jdk.clone() }
+}
+
+pub fn jdk(version: Option<&Version>, home: &Home) -> Environment {
+    Environment::new(JDK, [conda::spec("openjdk", version)], home).recorded_as("bazel", JDK)
+}
+
+pub fn java_home(provided: &Provided, context: &Context) -> Result<PathBuf> {
+    match provided {
+        Provided::Path(path) => Ok(path.clone()),
+        Provided::Fetched(version) => {
+            let environment = jdk(version.as_ref(), &context.home);
+            environment.ensure(context)?;
+            Ok(conda_java_home(&environment.prefix))
+        }
+    }
+}
+
+pub fn conda_java_home(prefix: &Path) -> PathBuf {
+    Some(prefix.join("lib/jvm"))
+        .filter(|jvm| jvm.join("bin/java").exists())
+        .unwrap_or_else(|| prefix.to_owned())
+}

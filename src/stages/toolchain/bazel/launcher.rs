@@ -1,0 +1,109 @@
+//! The script through which a build runs its Bazel.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::bootstrap::{conda_java_home, java_home, separate_jdk};
+use super::origin::BOOTSTRAPPED;
+use super::{on_conda_forge, prefix};
+use crate::error::Result;
+use crate::finding::Finding;
+use crate::knowledge::bazel::Feature;
+use crate::probe::tools::debian_install_base;
+use crate::process::quote;
+use crate::resolve::Bazel;
+use crate::stages::Context;
+use crate::stages::toolchain::conda;
+use crate::store::{self, record::Tool};
+
+const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+/// A server that has lost its tfbuild stops after this.
+const IDLE_SECONDS: u32 = 30;
+
+/// Writes the `bazel` that every step finds on `PATH`, TensorFlow's own scripts included.
+pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
+    let (version, from_conda) = (&wanted.version, installed.origin == conda::CHANNEL);
+    let prefix = if from_conda {
+        on_conda_forge(&installed.version, &context.home).prefix
+    } else {
+        prefix(wanted, &context.home)
+    };
+    if installed.version != version.to_string() {
+        let message = format!(
+            "Bazel {version} could not be downloaded; using conda-forge's {}, which this release accepts",
+            installed.version
+        );
+        context.find(
+            Finding::note("other-bazel", message)
+                .help(format!("`toolchain.bazel = \"{version}\"` insists on that version")),
+        );
+    } else if !from_conda && wanted.path.is_none() {
+        context.find(Finding::note(
+            "other-bazel",
+            format!("conda-forge has no Bazel {version}; using one from {}", installed.origin),
+        ));
+    }
+    let java = match separate_jdk(wanted, installed.origin == BOOTSTRAPPED, &context.home) {
+        Some(jdk) => Some(java_home(&jdk, context)?),
+        None if from_conda => Some(conda_java_home(&prefix)),
+        None => std::env::var_os("JAVA_HOME").filter(|_| wanted.path.is_some()).map(PathBuf::from),
+    };
+    let binary = wanted.path.clone().unwrap_or_else(|| prefix.join("bin/bazel"));
+    let debian_base = debian_install_base(&binary);
+    // Debian's `bazel` is a script that refuses any version but its own, which it cannot tell.
+    let binary = match &debian_base {
+        Some(base) => base.join(format!("../../bin/bazel-{}", version.major())),
+        None => binary,
+    };
+    let (binary, user_root, java) = match conda_layout(&binary) {
+        Some((real, prefix)) => {
+            let root = prefix.join("share/bazel");
+            refresh_install_base(&root.join("install"), wanted.path.is_none())?;
+            (real, root, java.or(Some(conda_java_home(&prefix))))
+        }
+        None => (binary, context.work.root().join("bazel-install"), java),
+    };
+
+    let text = |path: &Path| quote(&path.to_string_lossy());
+    let mut startup = vec![
+        format!("--output_user_root={}", text(&user_root)),
+        format!("--output_base={}", text(&context.work.output_base())),
+        format!("--max_idle_secs={IDLE_SECONDS}"),
+    ];
+    startup.extend(
+        [Feature::NoSystemRc.flag(version, ""), Feature::StartTimeout.flag(version, 300)]
+            .into_iter()
+            .flatten(),
+    );
+    // Debian's system rc file, which is switched off, would say this.
+    startup.extend(debian_base.map(|base| format!("--install_base={} --trust_install_base", text(&base))));
+    let java = java.map(|home| format!("export JAVA_HOME={}\n", text(&home))).unwrap_or_default();
+    let (binary, startup, env) = (text(&binary), startup.join(" "), text(&context.work.bazel_env()));
+    let script = format!(
+        "#!/bin/sh\n{java}[ ! -e {env} ] || . {env}\nexport USE_BAZEL_VERSION={version}\n[ \"$1\" = --version ] && exec {binary} --version\nexec {binary} {startup} \"$@\"\n"
+    );
+    Ok(store::write_script(&context.work.bin().join("bazel"), &script)?)
+}
+
+/// The real binary and the prefix of a Bazel from conda. Its wrapper splits arguments at spaces, and
+/// its helper programs find their libraries only when they are unpacked inside the prefix.
+fn conda_layout(binary: &Path) -> Option<(PathBuf, PathBuf)> {
+    let (real, prefix) = (binary.with_file_name("bazel-real"), binary.ancestors().nth(2)?);
+    (real.exists() && prefix.join("conda-meta").exists()).then(|| (real, prefix.to_owned()))
+}
+
+/// Bazel calls its unpacked files corrupt unless they are dated nine years ahead, and conda's dates
+/// are fixed. A user's own environment is left alone.
+fn refresh_install_base(install: &Path, is_ours: bool) -> Result<()> {
+    let now = SystemTime::now();
+    let files = walkdir::WalkDir::new(install)
+        .into_iter()
+        .flatten()
+        .filter(|entry| is_ours && entry.file_type().is_file());
+    for file in files {
+        if file.metadata()?.modified()? < now + YEAR * 19 / 2 {
+            fs_err::File::open(file.path())?.file().set_modified(now + YEAR * 10)?;
+        }
+    }
+    Ok(())
+}

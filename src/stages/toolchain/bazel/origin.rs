@@ -1,0 +1,91 @@
+//! The places that a Bazel can come from, best first.
+
+use serde::{Deserialize, Serialize};
+
+use super::release::source_file;
+use crate::error::{Error, Result};
+use crate::knowledge::bazel::{official_binary, source_sha256};
+use crate::process::signals;
+use crate::resolve::Bazel;
+use crate::stages::Context;
+use crate::stages::toolchain::stock::Rack;
+use crate::stages::toolchain::{conda, pins};
+use crate::store::record::{Tool, ToolPackage};
+use crate::values::{Arch, Version};
+
+pub const OFFICIAL: &str = "the official release";
+pub const BOOTSTRAPPED: &str = "its source";
+
+/// Where a Bazel comes from. A hash is given where it is known beforehand.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Conda(Version),
+    Binary { file: String, sha256: Option<String> },
+    Source { sha256: Option<String> },
+}
+
+impl Origin {
+    pub fn candidates(wanted: &Bazel, arch: Arch, context: &Context) -> Result<Vec<Self>> {
+        // With no network, a --distdir can still supply Bazel's source.
+        let on_conda = if context.settings.offline && !context.settings.distdir.is_empty() {
+            Vec::new()
+        } else {
+            conda::versions("bazel", arch, context)?
+        };
+        if on_conda.contains(&wanted.version) {
+            return Ok(vec![Self::Conda(wanted.version.clone())]);
+        }
+        let binary = official_binary(&wanted.version, arch).map(|file| Self::Binary { file, sha256: None });
+        let nearest = on_conda.into_iter().find(|version| wanted.accepts.contains(version)).map(Self::Conda);
+        // Where there is a binary, the source is on the same server, and helps only if it is at hand.
+        let is_at_hand =
+            context.settings.distdir.iter().any(|folder| folder.join(source_file(&wanted.version)).exists());
+        let source = (binary.is_none() || is_at_hand)
+            .then(|| Self::Source { sha256: source_sha256(&wanted.version).map(str::to_owned) });
+        Ok([binary, nearest, source].into_iter().flatten().collect())
+    }
+
+    pub fn stocked(wanted: &Bazel, rack: &Rack) -> Option<Self> {
+        let serves = |origin: &Self| match origin {
+            Self::Conda(version) => wanted.accepts.contains(version),
+            Self::Binary { file, .. } => official_binary(&wanted.version, Arch::HOST).as_ref() == Some(file),
+            Self::Source { .. } => rack.file(&source_file(&wanted.version)).exists(),
+        };
+        rack.answer(&request(wanted)).or_else(|| rack.answers().find(serves))
+    }
+
+    /// `None` for a Bazel of the user's own.
+    pub fn of(tool: &Tool) -> Option<Self> {
+        let ToolPackage { file, sha256 } = pins::in_part(&tool.packages, "").into_iter().next()?;
+        match tool.origin.as_str() {
+            OFFICIAL => Some(Self::Binary { file, sha256: Some(sha256) }),
+            BOOTSTRAPPED => Some(Self::Source { sha256: Some(sha256) }),
+            _ => tool.version.parse().ok().map(Self::Conda),
+        }
+    }
+}
+
+pub fn request(wanted: &Bazel) -> impl Serialize {
+    (&wanted.version, &wanted.accepts)
+}
+
+/// If none works, the error is that of the best one. The log has the others.
+pub fn first_that_works<T>(
+    origins: Vec<Origin>,
+    context: &Context,
+    mut get: impl FnMut(Origin) -> Result<T>,
+) -> Result<T> {
+    let mut first_failure = None;
+    for origin in origins {
+        match get(origin) {
+            Err(failure @ Error::Failed { .. }) => {
+                signals::check()?;
+                context.log.line(&failure.to_string())?;
+                first_failure.get_or_insert(failure);
+            }
+            other => return other,
+        }
+    }
+    Err(first_failure.expect("there is always an origin to try"))
+}

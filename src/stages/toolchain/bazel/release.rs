@@ -1,0 +1,86 @@
+//! The files of Bazel's official releases.
+
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use super::origin::OFFICIAL;
+use crate::error::{Error, Result};
+use crate::stages::Context;
+use crate::stages::toolchain::Stock;
+use crate::store;
+use crate::store::record::{Tool, ToolPackage};
+use crate::values::{Version, regex};
+
+const RELEASES: &str = "https://github.com/bazelbuild/bazel/releases/download";
+
+pub fn source_file(version: &Version) -> String {
+    format!("bazel-{version}-dist.zip")
+}
+
+/// Installs a binary, or the one inside an installer. The installer is not run, since it would write to `~`.
+pub fn install(
+    version: &Version,
+    file: &str,
+    sha256: Option<&str>,
+    prefix: &Path,
+    context: &Context,
+) -> Result<Tool> {
+    let (path, package) = download(version, file, sha256, context)?;
+    let mut downloaded = BufReader::new(fs_err::File::open(path)?);
+    if file.ends_with(".sh") {
+        put_binary(&mut zip::ZipArchive::new(downloaded)?.by_name("bazel-real")?, prefix)?;
+    } else {
+        put_binary(&mut downloaded, prefix)?;
+    }
+    Ok(record(version, OFFICIAL, package))
+}
+
+/// A file of an official release, checked against the table's hash or else the published one.
+pub fn download(
+    version: &Version,
+    file: &str,
+    known_sha256: Option<&str>,
+    context: &Context,
+) -> Result<(PathBuf, ToolPackage)> {
+    let url = format!(
+        "{}/{version}/{file}",
+        context.settings.bazel_mirror.as_deref().unwrap_or(RELEASES).trim_end_matches('/')
+    );
+    let fetch = || {
+        let published = || -> Result<_> {
+            let text = context.downloader().text(&format!("{url}.sha256"))?;
+            let hash = regex!(r"\b[0-9a-f]{64}\b").find(&text).map(|hash| hash.as_str().to_owned());
+            hash.ok_or_else(|| {
+                Error::failed(format!("{file}.sha256 holds no checksum"), "check --bazel-mirror")
+            })
+        };
+        let sha256 = known_sha256.map_or_else(published, |hash| Ok(hash.to_owned()))?;
+        let stocked = Stock::of(context).map(|stock| stock.bazel().file(file)).filter(|path| path.is_file());
+        let places: Vec<_> =
+            stocked.map(|path| path.display().to_string()).into_iter().chain([url.clone()]).collect();
+        let path = context.downloader().pinned(file, &sha256, &places)?;
+        Ok((path, ToolPackage { file: file.to_owned(), sha256 }))
+    };
+    fetch().map_err(|error: Error| {
+        error.while_doing(
+            format!("conda-forge has no Bazel {version}, and {file} did not arrive"),
+            "name a mirror with --bazel-mirror, or give the path of your own Bazel in `toolchain.bazel`",
+        )
+    })
+}
+
+pub fn record(version: &Version, origin: &str, package: ToolPackage) -> Tool {
+    Tool {
+        name: "bazel".to_owned(),
+        version: version.to_string(),
+        origin: origin.to_owned(),
+        fingerprint: None,
+        packages: vec![package],
+    }
+}
+
+pub fn put_binary(from: &mut dyn Read, prefix: &Path) -> Result<()> {
+    fs_err::create_dir_all(prefix.join("bin"))?;
+    std::io::copy(from, &mut fs_err::File::create(prefix.join("bin/bazel"))?)?;
+    Ok(store::make_executable(&prefix.join("bin/bazel"))?)
+}

@@ -1,0 +1,126 @@
+//! Gets a compiler from conda-forge. It is made for programs that live in its prefix, so it is adjusted
+//! until what it links runs without that prefix.
+
+use std::path::{Path, PathBuf};
+
+use super::conda::{self, Environment};
+use super::order::Order;
+use super::{Mode, pins};
+use crate::error::Result;
+use crate::knowledge::toolchains::{gcc_unfit_for_clang, newest_binutils};
+use crate::plan::{compiler_prefix, conda_compiler};
+use crate::resolve::Sysroot;
+use crate::stages::Context;
+use crate::store::{self, Home, record::Tool};
+use crate::values::{Arch, CompilerFamily, CompilerName, regex};
+
+const NAME: &str = "compiler";
+const LIBSTDCXX: &str = "libstdcxx";
+
+pub fn obtain(
+    name: &CompilerName,
+    sysroot: Option<&Sysroot>,
+    mode: Mode,
+    context: &Context,
+) -> Result<Option<Tool>> {
+    let environment = environment(name, sysroot, Arch::HOST, &context.home);
+    let prefix = &environment.prefix;
+    environment.obtain_adjusted(mode, context, |tool| {
+        let Some(sysroot) = sysroot else { return Ok(()) };
+        for folder in gcc_folders(prefix) {
+            remove_rpath(&folder.join("specs"))?;
+            // Both GCC and Clang look here first.
+            let library = folder.join("libstdc++.so");
+            if sysroot.static_libstdcxx {
+                // Every linker goes by a file's contents, not by its name.
+                let beside = Some(folder.join("libstdc++.a")).filter(|archive| archive.exists());
+                let (_, binutils) = conda_compiler(prefix, name.family, Arch::HOST);
+                store::link(&library, &beside.unwrap_or_else(|| binutils.with_file_name("lib/libstdc++.a")))?;
+            } else {
+                let matching = libstdcxx(sysroot, &context.home);
+                tool.packages.extend(pins::as_part(matching.ensure(context)?.packages, LIBSTDCXX));
+                store::copy_as_draft(&matching.prefix.join("lib/libstdc++.so.6"), &library)?
+                    .persist(&library)?;
+            }
+        }
+        keep_only_the_sysroot_in_clang_configs(prefix)?;
+        link_binutils(prefix, name.family)
+    })
+}
+
+pub fn vendor(
+    name: &CompilerName,
+    sysroot: Option<&Sysroot>,
+    order: &Order,
+    context: &Context,
+) -> Result<()> {
+    environment(name, sysroot, order.destination.arch(), &context.home).vendor(order, context)?;
+    sysroot.map_or(Ok(()), |sysroot| libstdcxx(sysroot, &context.home).vendor(order, context))
+}
+
+fn environment(name: &CompilerName, sysroot: Option<&Sysroot>, builder: Arch, home: &Home) -> Environment {
+    let platform = conda::platform(builder);
+    let gxx = format!("gxx_impl_{platform}");
+    // Clang needs GCC's libstdc++ and binutils.
+    let compilers = |gcc: u32| match name.family {
+        CompilerFamily::Gcc => vec![conda::spec(&gxx, name.version.as_ref())],
+        CompilerFamily::Clang => vec![
+            conda::spec("clangxx", name.version.as_ref()),
+            conda::spec("lld", name.version.as_ref()),
+            format!("{gxx} {gcc}.*,!={}", gcc_unfit_for_clang()),
+        ],
+    };
+    // What records and bundles that name no sysroot were made with.
+    let unpinned = compilers(12);
+    let specs = sysroot.map_or(unpinned.clone(), |Sysroot { glibc, gcc, .. }| {
+        let binutils = newest_binutils(*gcc).map(|newest| format!("binutils_impl_{platform} <={newest}"));
+        compilers(*gcc).into_iter().chain([format!("sysroot_{platform} {glibc}.*")]).chain(binutils).collect()
+    });
+    Environment::new(NAME, specs, home).or_from_bundle(unpinned).at(compiler_prefix(home, name, sysroot))
+}
+
+/// The compiler's own prefix has the newest libstdc++, which its programs need. Linking against that one would
+/// give the wheel symbol versions that are years newer than its headers.
+fn libstdcxx(sysroot: &Sysroot, home: &Home) -> Environment {
+    Environment::new(LIBSTDCXX, [format!("libstdcxx-ng {}.*", sysroot.gcc)], home)
+        .recorded_as(NAME, LIBSTDCXX)
+}
+
+/// `lib/gcc/TRIPLE/VERSION`.
+fn gcc_folders(prefix: &Path) -> Vec<PathBuf> {
+    let entries =
+        walkdir::WalkDir::new(prefix.join("lib/gcc")).min_depth(2).max_depth(2).into_iter().flatten();
+    entries.map(walkdir::DirEntry::into_path).filter(|folder| folder.join("crtbegin.o").exists()).collect()
+}
+
+/// The linker still finds indirect libraries there, but writes nothing into its output.
+fn remove_rpath(specs: &Path) -> Result<()> {
+    if specs.exists() {
+        let text = fs_err::read_to_string(specs)?;
+        store::write(specs, regex!(r"-rpath ").replace_all(&text, "-rpath-link ").as_bytes())?;
+    }
+    Ok(())
+}
+
+/// From Clang 20 they also add an RPATH, and put the prefix's headers, such as ICU's, before TensorFlow's own.
+fn keep_only_the_sysroot_in_clang_configs(prefix: &Path) -> Result<()> {
+    let files = fs_err::read_dir(prefix.join("bin"))?.flatten().map(|entry| entry.path());
+    for config in files.filter(|file| file.extension().is_some_and(|extension| extension == "cfg")) {
+        let text = fs_err::read_to_string(&config)?;
+        let kept: String = text.split_inclusive('\n').filter(|line| line.starts_with("--sysroot")).collect();
+        store::write(&config, kept)?;
+    }
+    Ok(())
+}
+
+/// An old Bazel has the compiler look for these beside itself, and next in /usr/bin.
+fn link_binutils(prefix: &Path, family: CompilerFamily) -> Result<()> {
+    let (_, binutils) = conda_compiler(prefix, family, Arch::HOST);
+    for name in ["as", "ld", "ld.bfd", "ld.gold"] {
+        let (link, program) = (prefix.join("bin").join(name), binutils.join(name));
+        if program.exists() && !link.exists() {
+            store::link(&link, &program)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+_VERSION = '1.13.2'
+
+REQUIRED_PACKAGES = [
+    'numpy >= 1.12.1',
+]

@@ -1,0 +1,2 @@
+#!/bin/sh
+patchelf --version >/dev/null && exec python3 "$@"

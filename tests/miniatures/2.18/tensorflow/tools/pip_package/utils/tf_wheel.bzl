@@ -1,0 +1,10 @@
+"""The packaging action, which up to 2.19 gets an empty environment."""
+
+def run_packaging(context, output, arguments):
+    executable = context.file._packager
+    context.actions.run(
+        arguments = [context.file._script.path] + arguments + [file.path for file in context.files.srcs],
+        inputs = context.files.srcs + [context.file._script],
+        outputs = [output],
+        executable = executable,
+    )

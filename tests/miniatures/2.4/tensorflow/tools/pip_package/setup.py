@@ -1,0 +1,5 @@
+_VERSION = '2.4.4'
+
+REQUIRED_PACKAGES = [
+    'numpy >= 1.12.1',
+]
