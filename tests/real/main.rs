@@ -8,6 +8,8 @@ mod again;
 mod containers;
 mod cuda;
 mod fixes;
+mod full_wheel;
 mod installed;
 mod power;
+mod prebuilt;
 mod tensorflow;

@@ -1,0 +1,47 @@
+//! The memory that tfbuild itself takes, stage by stage, for a wheel of full size. Its children do not count.
+//!
+//! The home has the tools but no sources, so that importing them is measured too.
+
+#[path = "../tests/real/prebuilt/mod.rs"]
+mod prebuilt;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use support::TFBUILD;
+
+/// The most that a live process has held so far, in MB.
+fn peak_mb(pid: u32) -> Option<u64> {
+    let status = fs_err::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
+    Some(kilobytes.parse::<u64>().ok()? * 1024 / 1_000_000)
+}
+
+fn main() {
+    let scene = prebuilt::scene();
+    let home = scene.own_home("home");
+    let mut command = scene.command(TFBUILD);
+    command.args(["recipe.toml", &home, "--set=wheel.platform=manylinux2014"]);
+    let said = std::fs::File::create(scene.path("said")).unwrap();
+    let mut child = command.stdout(Stdio::null()).stderr(said).spawn().unwrap();
+    let (mut peak, mut ended) = (0, 0);
+    let status = loop {
+        peak = peak_mb(child.id()).unwrap_or(peak);
+        let said = scene.read("said");
+        for line in said.lines().filter(|line| line.contains("done in")).skip(ended) {
+            println!("{line:<32} {peak:>4} MB at most so far");
+            ended += 1;
+        }
+        match child.try_wait().unwrap() {
+            Some(status) => break status,
+            None => std::thread::sleep(Duration::from_millis(20)),
+        }
+    };
+    assert!(status.success(), "{}", scene.read("said"));
+    let library = "work/recipe/repositories/tf_prebuilt/tensorflow/libtensorflow_cc.so.2";
+    let largest = fs_err::metadata(scene.path(library)).unwrap().len() / 1_000_000;
+    println!("peak: {peak} MB, {:.2} times the largest library's {largest} MB", peak as f64 / largest as f64);
+}
