@@ -11,5 +11,6 @@ mod fixes;
 mod full_wheel;
 mod installed;
 mod power;
+mod power_root;
 mod prebuilt;
 mod tensorflow;
