@@ -14,6 +14,8 @@ const TOKEN: &str = "YnVpbGRlcjpvcGVuLXNlc2FtZS00Mg==";
 fn a_second_home_gets_everything_from_nginx_and_no_file_gets_the_password() {
     let scene = Scene::with_miniature(Era::V2_14);
     scene.append("upstream/.bazelrc", "build --announce_rc\n").commit();
+    // The compiler's path is in every action, and a downloaded one is inside its home.
+    scene.append("recipe.toml", "[toolchain]\ncompiler = \"system\"\n");
     let (nginx, port) = servers::nginx(&scene.path("nginx"), &format!("builder:{PASSWORD}"));
     let cache = |password: &str| format!("http://builder:{password}@127.0.0.1:{port}");
     let build = |home: &str, password: &str, more: &[&str]| {

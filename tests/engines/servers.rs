@@ -82,7 +82,11 @@ pub fn buildbox(folder: &Path) -> (Daemon, u16) {
     assert!(Command::new("sh").args(["-ec", fetch]).arg(&programs).status().unwrap().success());
     fs_err::create_dir_all(folder).unwrap();
     let port = free_port();
-    let mounts = ["/usr:/usr", "/usr/bin:/bin", "/usr/lib:/lib", "/usr/lib64:/lib64"];
+    // Like a cluster's nodes, it sees the home, which has the compiler.
+    let tools = crate::support::shared_home().join("tools");
+    fs_err::create_dir_all(&tools).unwrap();
+    let tools = format!("{0}:{0}", tools.canonicalize().unwrap().display());
+    let mounts = ["/usr:/usr", "/usr/bin:/bin", "/usr/lib:/lib", "/usr/lib64:/lib64", &tools];
     let mut command = Command::new(programs.join("buildbox-casd"));
     command
         .env("PATH", format!("{}:/usr/bin", programs.display()))
