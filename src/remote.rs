@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
 use crate::knowledge::bazel::Feature;
-use crate::secrets::{self, masked};
+use crate::secrets::{self, Secret, masked, reveal};
 use crate::settings::Settings;
 use crate::values::{Version, regex};
 
@@ -23,14 +23,14 @@ pub struct Remote {
     cache: Option<Endpoint>,
     executor: Option<Endpoint>,
     /// As `NAME=VALUE`.
-    headers: Vec<String>,
+    headers: Vec<Secret>,
 }
 
 #[derive(Debug, Clone)]
 struct Endpoint {
     /// Without user and password.
     url: Url,
-    authorization: Option<String>,
+    authorization: Option<Secret>,
 }
 
 impl Remote {
@@ -38,7 +38,7 @@ impl Remote {
         let endpoint = |flag, text: &Option<String>, schemes| {
             text.as_deref()
                 .filter(|text| !text.is_empty())
-                .map(|text| Endpoint::parse(flag, text, schemes))
+                .map(|text| Endpoint::parse(flag, reveal(text).expose(), schemes))
                 .transpose()
         };
         let executor = endpoint("--remote-executor", &settings.remote_executor, &["grpc", "grpcs"][..])?;
@@ -47,7 +47,11 @@ impl Remote {
         Ok(Self {
             cache: endpoint("--remote-cache", &settings.remote_cache, schemes)?,
             executor,
-            headers: settings.remote_header.iter().map(|text| header(text)).collect::<Result<_>>()?,
+            headers: settings
+                .remote_header
+                .iter()
+                .map(|text| header(reveal(text).expose()))
+                .collect::<Result<_>>()?,
         })
     }
 
@@ -111,7 +115,7 @@ impl Remote {
     }
 
     /// The flags that must never be.
-    pub fn secret_flags(&self, bazel: &Version) -> Vec<String> {
+    pub fn secret_flags(&self, bazel: &Version) -> Vec<Secret> {
         if self.flags(bazel).is_empty() {
             return Vec::new();
         }
@@ -121,15 +125,15 @@ impl Remote {
             _ => ["remote_cache_header", "remote_exec_header"],
         };
         let own = self.endpoints().zip(names).filter_map(|(endpoint, flag)| {
-            Some(format!("--{flag}=Authorization={}", endpoint.authorization.as_ref()?))
+            Some(format!("--{flag}=Authorization={}", endpoint.authorization.as_ref()?.expose()))
         });
-        own.chain(self.headers.iter().map(|header| format!("--remote_header={header}"))).collect()
+        let headers = self.headers.iter().map(|header| format!("--remote_header={}", header.expose()));
+        own.chain(headers).map(Secret::new).collect()
     }
 }
 
 impl Endpoint {
     fn parse(flag: &str, text: &str, schemes: &[&str]) -> Result<Self> {
-        secrets::notice_address(text);
         let url =
             Url::parse(text.trim()).ok().filter(|url| schemes.contains(&url.scheme()) && url.has_host());
         let mut url = url.ok_or_else(|| {
@@ -145,7 +149,7 @@ impl Endpoint {
         let token = (login != ":").then(|| STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>()));
         token.iter().for_each(|token| secrets::notice(token));
         url.set_username("").and(url.set_password(None)).expect("it has a host");
-        Ok(Self { url, authorization: token.map(|token| format!("Basic {token}")) })
+        Ok(Self { url, authorization: token.map(|token| Secret::new(format!("Basic {token}"))) })
     }
 
     fn address(&self) -> &str {
@@ -166,13 +170,13 @@ impl Endpoint {
 }
 
 /// Takes HTTP's `NAME: VALUE` as well as Bazel's `NAME=VALUE`.
-fn header(text: &str) -> Result<String> {
+fn header(text: &str) -> Result<Secret> {
     let found =
         regex!(r"^\s*([A-Za-z0-9_-]+)[:=] *([ -~]*?([!-~]+))\s*$").captures(text).ok_or_else(|| {
             Error::usage("--remote-header: this is not a header", "write NAME=VALUE, on one line")
         })?;
     secrets::notice(&found[3]);
-    Ok(format!("{}={}", &found[1], &found[2]))
+    Ok(Secret::new(format!("{}={}", &found[1], &found[2])))
 }
 
 #[cfg(test)]
@@ -191,7 +195,11 @@ mod tests {
                 "--remote_cache_header=Authorization=Basic Yzox",
                 "--remote_exec_header=Authorization=Basic ZToy"
             ]
+            .map(Secret::new)
         );
-        assert_eq!(remote.as_used_by(&[]).secret_flags(&bazel), ["--remote_header=Authorization=Basic ZToy"]);
+        assert_eq!(
+            remote.as_used_by(&[]).secret_flags(&bazel),
+            [Secret::new("--remote_header=Authorization=Basic ZToy")]
+        );
     }
 }

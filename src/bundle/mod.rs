@@ -83,8 +83,7 @@ impl Bundle {
     pub fn supply(&self, recipe: &mut Recipe, sources: &Sources) -> Result<()> {
         for (name, value) in recipe.env.iter_mut().chain(&mut recipe.configure) {
             if let Some(own) = std::env::var(name).ok().filter(|_| value.contains(secrets::MASK)) {
-                secrets::notice_variable(name, &own);
-                *value = own;
+                *value = secrets::seal_variable(name, &own);
             }
         }
         recipe.toolchain.bundled_compilers = self.manifest.unpinned_compilers();

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::location::{Location, expand_home};
 use crate::recipe::{Recipe, Request, Source};
-use crate::secrets::{MASK, is_secret_variable, masked_input};
+use crate::secrets::{MASK, is_secret_name, masked_input};
 use crate::store;
 use crate::values::regex;
 
@@ -96,7 +96,7 @@ fn extending(text: String, parent: Option<&Location>, top: &str) -> String {
 fn without_secrets(text: &str, cells: &[Recipe]) -> String {
     let variables = || cells.iter().flat_map(|cell| cell.env.iter().chain(&cell.configure));
     let hide = |found: &Captures| match variables()
-        .any(|(name, value)| *name == found[2] && is_secret_variable(name, value))
+        .any(|(name, value)| *name == found[2] && is_secret_name(name) && !value.is_empty())
     {
         true => format!("{}\"{MASK}\"", &found[1]),
         false => found[0].to_owned(),

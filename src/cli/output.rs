@@ -7,11 +7,12 @@ use miette::{LabeledSpan, MietteDiagnostic, NamedSource, Report};
 use serde::Serialize;
 use tfbuild::error::{Error, Result};
 use tfbuild::finding::{Finding, Level};
-use tfbuild::recipe::RecipeError;
+use tfbuild::recipe::{Excerpt, RecipeError};
 use tfbuild::secrets::masked;
 
 /// The exit status after a finding of level `error`.
 pub const REFUSED: u8 = 3;
+const LONGEST_LINE: usize = 1500;
 
 /// A reader that has seen enough, such as `head`, is no failure.
 pub fn data(text: &str) -> Result<()> {
@@ -27,7 +28,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 /// A build must outlive its terminal, so a failure to print is ignored.
 pub fn status(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", masked(line));
+    let _ = writeln!(std::io::stderr(), "{}", shortened(&masked(line)));
 }
 
 pub fn finding(finding: &Finding) -> String {
@@ -64,16 +65,24 @@ fn colored(level: Level, text: String) -> StyledObject<String> {
 }
 
 fn with_source(mistake: &RecipeError) -> String {
-    let _ =
-        miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())));
-    let (text, span) = (&mistake.origin.text, mistake.origin.span.clone());
-    let diagnostic = MietteDiagnostic::new(&mistake.message)
-        .with_help(&mistake.help)
-        .with_label(LabeledSpan::underline(span));
-    format!(
-        "{:?}",
-        Report::new(diagnostic).with_source_code(NamedSource::new(&text.name, text.content.clone()))
-    )
-    .trim_end()
-    .to_owned()
+    let options = || miette::MietteHandlerOpts::new().wrap_lines(false).context_lines(0);
+    let _ = miette::set_hook(Box::new(move |_| Box::new(options().build())));
+    let Excerpt { lines_before, line, span } = mistake.origin.excerpt();
+    let diagnostic = MietteDiagnostic::new(shortened(&masked(&mistake.message)))
+        .with_help(shortened(&masked(&mistake.help)))
+        .with_label(LabeledSpan::underline(lines_before + span.start..lines_before + span.end));
+    let source = NamedSource::new(&mistake.origin.text.name, "\n".repeat(lines_before) + &line + "\n");
+    format!("{:?}", Report::new(diagnostic).with_source_code(source)).trim_end().to_owned()
+}
+
+/// Leaves out the middle of any enormous line, as a message has when it quotes an enormous value.
+fn shortened(text: &str) -> String {
+    let shorten = |line: &str| match line.len() > LONGEST_LINE {
+        true => {
+            let (head, tail) = (line.floor_char_boundary(200), line.floor_char_boundary(line.len() - 200));
+            format!("{} … {}", &line[..head], &line[tail..])
+        }
+        false => line.to_owned(),
+    };
+    text.split('\n').map(shorten).collect::<Vec<_>>().join("\n")
 }

@@ -62,6 +62,13 @@ fn show(goal: &Goal, settings: &Settings, arguments: &args::Plan, builds: &mut V
         output::data(&rendering.text())?;
     } else if !is_refused {
         output::data(&rendering.script(&std::env::current_exe()?))?;
+        let names: Vec<_> = rendering.secret_names().into_iter().collect();
+        if !names.is_empty() {
+            output::status(&format!(
+                "the script takes its secrets from these variables: {}",
+                names.join(", ")
+            ));
+        }
     }
     let shown = build.notes.findings.iter().filter(|finding| finding.level != Level::Fixed);
     shown.for_each(|finding| output::status(&output::finding(finding)));

@@ -15,6 +15,7 @@ use super::progress::Progress;
 use super::{args, output};
 
 pub fn step(arguments: args::Step) -> Result<u8> {
+    arguments.fields.iter().for_each(|field| tfbuild::secrets::read_from_environment(field));
     let task = Task::from_arguments(&arguments.task, &arguments.fields)?;
     run(&arguments.settings.completed()?, std::path::absolute(arguments.work)?, |context| {
         let mut results = Results::default();

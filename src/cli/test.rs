@@ -9,6 +9,7 @@ use tfbuild::error::{Error, Result};
 use tfbuild::finding::Finding;
 use tfbuild::patch::Patch;
 use tfbuild::process::{Log, signals};
+use tfbuild::secrets::{edit_strings, masked};
 use tfbuild::settings::Settings;
 use tfbuild::stages::Context;
 use tfbuild::stages::verify::{self, Proof, Request};
@@ -107,6 +108,9 @@ impl Tested<'_> {
         object["error"] = json!(
             self.error.as_ref().map(|error| json!({ "message": error.to_string(), "help": error.help() }))
         );
+        for field in ["error", "diagnoses"] {
+            edit_strings(&mut object[field], &|_, text| masked(text));
+        }
         object
     }
 

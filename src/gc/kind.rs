@@ -76,7 +76,7 @@ pub(super) enum Place {
 /// Paths in the home, with `/` after a folder. The first that matches holds.
 const LAYOUT: &[(&str, Place)] = &[
     (r"(.*/)?\.(tfbuild-[^/]+|tmp[A-Za-z0-9]{6})/?", Place::Item(Kind::Leftovers)),
-    (r"format-version|.*\.lock|disk-cache/gc/|first-seen/", Place::Bookkeeping),
+    (r"format-version|fingerprint-key|.*\.lock|disk-cache/gc/|first-seen/", Place::Bookkeeping),
     (
         r"(bundles|conda|containers|locks|logs|pinned|probes|python-packages|reservations(/[^/]+)?|running|tmp)/",
         Place::Folder,

@@ -1,7 +1,6 @@
 //! Collects everything that decides a wheel. Its hash is what `unchanged` compares.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
 
 use serde_json::{Value, json};
 
@@ -9,10 +8,9 @@ use crate::digest;
 use crate::error::Result;
 use crate::location::Location;
 use crate::plan::{self, Action, Placement, Step, Task};
-use crate::process::Env;
 use crate::recipe::Source;
 use crate::resolve::Build;
-use crate::secrets::{edit_strings, mask_json, masked_input};
+use crate::secrets::{Fingerprinter, edit_strings, mask_json, masked_file, masked_input, reveal};
 use crate::settings::Settings;
 use crate::stages::{Context, source, toolchain};
 use crate::store::record::{Contents, FORMAT_VERSION, Inputs, Tool};
@@ -39,9 +37,10 @@ pub fn gather(
     let mut steps = json!(steps);
     mask_json(&mut steps);
 
-    let mut shown = json!(recipe.env);
-    mask_json(&mut shown);
-    let secret = recipe.env.iter().filter(|(name, value)| shown[name.as_str()] != **value);
+    let key = Fingerprinter(&context.home);
+    let variables = recipe.env.iter().chain(&recipe.configure);
+    let secret = variables.filter(|(_, value)| masked_input(value) != **value);
+    let secret = secret.map(|(name, value)| Ok((name.clone(), key.of(reveal(value).expose())?)));
     let mut inputs = Inputs {
         recipe: build.describe(),
         variant: build.variant(),
@@ -53,17 +52,20 @@ pub fn gather(
             .filter(|(_, file)| file.is_executable())
             .map(|(role, _)| role.clone())
             .collect(),
-        files: contents(&files)?,
-        passed_env: secret.map(|(name, value)| (name.clone(), digest::of_bytes(value))).collect(),
+        files: contents(&files, &key)?,
+        passed_env: secret.collect::<Result<_>>()?,
         tools,
         steps,
     };
     // A login to a server changes no wheel, but any other secret may.
     let is_hidden =
         |flag: &&String| masked_input(flag) != **flag && !regex!("^--(remote|bes)_").is_match(flag);
-    let hidden: Vec<_> = recipe.bazel.flags.iter().filter(is_hidden).collect();
+    let hidden: Vec<_> = recipe.bazel.flags.iter().filter(is_hidden).cloned().collect();
     if !hidden.is_empty() {
-        inputs.files.insert(format!("{HASH_OF}bazel.flags"), Contents::Text(digest::of_json(&hidden)));
+        inputs.files.insert(
+            format!("{HASH_OF}bazel.flags"),
+            Contents::Text(key.of(reveal(&hidden.join("\n")).expose())?),
+        );
     }
     add_settings(&mut inputs, context.settings)?;
     Ok(Some(inputs))
@@ -86,13 +88,16 @@ pub fn describe_tools(
 
 /// Adds those of the machine's settings that can change a wheel.
 pub fn add_settings(inputs: &mut Inputs, settings: &Settings) -> Result<()> {
-    let value = |name| std::env::var_os(name).unwrap_or_default();
-    let hashed =
-        |name: &String| (name.clone(), digest::of_bytes(OsString::into_encoded_bytes(value(name.clone()))));
-    inputs.passed_env.extend(settings.pass_env.iter().map(hashed).collect::<Env>());
+    let home = settings.home();
+    let key = Fingerprinter(&home);
+    for name in &settings.pass_env {
+        inputs
+            .passed_env
+            .insert(name.clone(), key.of(std::env::var_os(name).unwrap_or_default().as_encoded_bytes())?);
+    }
     inputs.files.remove(BAZELRC);
     if let Some(bazelrc) = &settings.bazelrc {
-        inputs.files.insert(BAZELRC.to_owned(), Contents::Text(digest::of_file(bazelrc)?));
+        inputs.files.insert(BAZELRC.to_owned(), Contents::Text(key.of(fs_err::read(bazelrc)?)?));
     }
     Ok(())
 }
@@ -140,15 +145,15 @@ fn detach(steps: &mut [Step]) -> Result<BTreeMap<String, Location>> {
     Ok(files)
 }
 
-fn contents(files: &BTreeMap<String, Location>) -> Result<BTreeMap<String, Contents>> {
+fn contents(files: &BTreeMap<String, Location>, key: &Fingerprinter) -> Result<BTreeMap<String, Contents>> {
     let mut all = BTreeMap::new();
     for (role, file) in files {
         let mut contents = file.read()?.into();
         if let Contents::Text(text) = &mut contents {
-            let shown = masked_input(text);
+            let shown = masked_file(text);
             let whole = std::mem::replace(text, shown);
             if whole != *text {
-                all.insert(format!("{HASH_OF}{role}"), Contents::Text(digest::of_bytes(whole)));
+                all.insert(format!("{HASH_OF}{role}"), Contents::Text(key.of(whole)?));
             }
         }
         all.insert(role.clone(), contents);

@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::recipe::{Recipe, Request, Source};
 use crate::remote::Remote;
+use crate::secrets::Handover;
 use crate::settings::Settings;
 use crate::stages::source::{self, Commit, Sources};
 use crate::{digest, rebuild, store};
@@ -31,6 +32,7 @@ pub struct Order {
     pub settings: Settings,
     /// The sources as this run has resolved them. They are in the home, which both sides share.
     pub commits: Vec<(Source, Commit)>,
+    pub secrets: Handover,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +66,13 @@ impl Order {
         store::remove(&job.outcome.log.take().unwrap_or_default())?;
         let (request, name) = (recipe.request.clone(), recipe.name.clone());
         let subject = Subject::Cell { request, name, files: hash_of_files(recipe)?, work: work.into() };
-        Ok(Self { subject, options: job.options.clone(), settings: context.settings.clone(), commits })
+        Ok(Self {
+            subject,
+            options: job.options.clone(),
+            settings: context.settings.clone(),
+            commits,
+            secrets: Handover::of_this_process(),
+        })
     }
 
     pub(super) fn place(&self) -> Result<Placed> {
@@ -103,9 +111,10 @@ fn hash_of_files(recipe: &Recipe) -> Result<String> {
 
 /// Does the order in `folder` on this machine, and leaves its outcome there.
 pub fn fulfil(folder: &Path, reporter: &dyn Reporter) -> Result<Outcome> {
-    let Order { subject, options, settings, commits } =
+    let Order { subject, options, settings, commits, secrets } =
         serde_json::from_slice(&fs_err::read(folder.join(ORDER))?)?;
-    // This makes its credentials known as secrets here too.
+    secrets.accept();
+    // This masks its logins as Bazel would spell them.
     Remote::of(&settings)?;
     let sources = Sources::default();
     commits.into_iter().for_each(|(source, commit)| sources.pin(source, commit));

@@ -8,6 +8,7 @@ use crate::knowledge::packages::Package;
 use crate::probe::machine::Resources;
 use crate::process::Env;
 use crate::resolve::Launcher;
+use crate::secrets;
 use crate::values::{Version, regex};
 
 /// The repository that holds a cross build's toolchain.
@@ -26,11 +27,16 @@ pub fn jobs(package: &Package, bazel: &Version, resources: Resources) -> u64 {
 
 /// One word of an rc file, whatever the text holds.
 pub fn rc_word(text: &str) -> String {
-    if regex!(r"^[\w@+=:,./{}-]+$").is_match(text) {
+    if regex!(r"^[\w@+=:,./{}-]+$").is_match(text) && secrets::names_in(text).next().is_none() {
         text.to_owned()
     } else {
-        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+        format!("\"{}\"", rc_escaped(text))
     }
+}
+
+/// `text` as it stands between double quotes in an rc file.
+pub fn rc_escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"")
 }
 
 /// The flags that give a variable to every action, those for the host's own tools too.

@@ -11,7 +11,7 @@ mod wheel;
 
 use std::path::{Path, PathBuf};
 
-pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_word};
+pub use bazel::{CROSS_REPOSITORY, SERVER_MB, jobs, rc_escaped, rc_word};
 pub use placement::Placement;
 pub use places::{
     compiler_prefix, conda_compiler, launcher_prefix, patchelf_path, patchelf_prefix, program_folders,

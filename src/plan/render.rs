@@ -1,5 +1,6 @@
 //! A plan as text, as JSON and as a shell script.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Action, Placement, Plan, Step};
 use crate::process::{Command, Env, quote};
 use crate::resolve::Build;
-use crate::secrets::{MASK, is_secret_variable, mask_json, masked};
+use crate::secrets::{self, mask_json, masked};
 use crate::store::Lock;
 
 /// How long the script lets `configure` run. It has no way to see a question, and old ones loop.
@@ -116,17 +117,25 @@ impl Rendering<'_> {
 
     /// A bash script that does what `build` does, calling the tfbuild at `program` for its own tasks.
     pub fn script(&self, program: &Path) -> String {
-        let comment = |text: &str| format!("# {}", text.replace(char::is_control, " "));
+        let comment = |text: &str| format!("# {}", masked(text).replace(char::is_control, " "));
         let mut script = format!("#!/usr/bin/env bash\n{}\n", comment(&self.headline()));
         for assumption in &self.build.notes.assumptions {
             let _ = writeln!(script, "{}", comment(&format!("Assumed: {assumption}")));
         }
+        script += "set -euo pipefail\n";
+        let variables = self.secret_names();
+        if !variables.is_empty() {
+            script += "\n# Secrets come from the environment.\n";
+        }
+        for name in variables {
+            let _ = writeln!(script, "export {name}=\"${{{name}:?export this secret first}}\"");
+        }
         let program = quote(&program.to_string_lossy());
         let _ = writeln!(
             script,
-            "set -euo pipefail\n\ntfbuild() {{\n  if [ -x {program} ]; then {program} \"$@\"; else command tfbuild \"$@\"; fi 9>&-\n}}"
+            "\ntfbuild() {{\n  if [ -x {program} ]; then {program} \"$@\"; else command tfbuild \"$@\"; fi 9>&-\n}}"
         );
-        for assignment in assignments(&self.settings) {
+        for assignment in script_assignments(&self.settings) {
             let _ = writeln!(script, "export {assignment}");
         }
         let work = self.at.work.root();
@@ -138,7 +147,7 @@ impl Rendering<'_> {
         );
         let shared = &self.plan.shutdown;
         let inherited = shared.inherit.iter().map(|name| format!("${{{name}+\"{name}=${name}\"}}"));
-        let environment: Vec<_> = assignments(&shared.env).chain(inherited).collect();
+        let environment: Vec<_> = script_assignments(&shared.env).chain(inherited).collect();
         let _ = writeln!(
             script,
             "\n# Runs a command in the tree, in a clean environment.\nclean() (\n  cd {} && exec env -i \\\n    {} \\\n    \"$@\" </dev/null >&2 9>&-\n)\ntrap 'clean {shared} 2>/dev/null || true' EXIT",
@@ -152,13 +161,30 @@ impl Rendering<'_> {
                 command.env.retain(|name, value| shared.env.get(name) != Some(value));
                 let limit = matches!(step.action, Action::Configure(_))
                     .then(|| format!("timeout {CONFIGURE_SECONDS} "));
-                let env: String =
-                    assignments(&command.env).map(|assignment| format!("{assignment} \\\n  ")).collect();
+                let env: String = script_assignments(&command.env)
+                    .map(|assignment| format!("{assignment} \\\n  "))
+                    .collect();
                 let _ = write!(script, "clean {env}{}", limit.unwrap_or_default());
             }
-            let _ = writeln!(script, "{command}");
+            // A step of tfbuild's own looks its references up itself.
+            let word = |argument: &String| match step.action {
+                Action::Task(_) => quote(&secrets::seal_known(argument)),
+                _ => script_word(argument),
+            };
+            let _ = writeln!(script, "{}", command.argv.iter().map(word).collect::<Vec<_>>().join(" "));
         }
         script
+    }
+
+    /// The variables from which the script takes its secrets.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        let commands =
+            self.plan.steps.iter().map(|step| self.command(step)).chain([self.plan.shutdown.clone()]);
+        let texts = commands.flat_map(|command| command.argv.into_iter().chain(command.env.into_values()));
+        let names = |text: String| -> Vec<_> {
+            secrets::names_in(&secrets::seal_known(&text)).map(str::to_owned).collect()
+        };
+        texts.flat_map(names).collect()
     }
 
     fn headline(&self) -> String {
@@ -181,12 +207,20 @@ impl Rendering<'_> {
 
 fn masked_values(mut command: Command) -> Command {
     command.argv.iter_mut().for_each(|argument| *argument = masked(argument));
-    for (name, value) in &mut command.env {
-        *value = if is_secret_variable(name, value) { MASK.to_owned() } else { masked(value) };
-    }
+    command.env.values_mut().for_each(|value| *value = masked(value));
     command
 }
 
 fn assignments(env: &Env) -> impl Iterator<Item = String> {
     env.iter().map(|(name, value)| format!("{name}={}", quote(value)))
+}
+
+/// One word of a script, in which the shell fills in each secret. A reference is always between single quotes.
+fn script_word(text: &str) -> String {
+    let quoted = quote(&secrets::seal_known(text));
+    secrets::replace_references(&quoted, |name, _| format!("'\"${name}\"'")).into_owned()
+}
+
+fn script_assignments(env: &Env) -> impl Iterator<Item = String> {
+    env.iter().map(|(name, value)| format!("{name}={}", script_word(value)))
 }

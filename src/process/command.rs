@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrets;
 use crate::values::regex;
 
 pub type Env = BTreeMap<String, String>;
@@ -88,16 +89,16 @@ impl Command {
     }
 
     pub(super) fn expression(&self) -> duct::Expression {
-        let own = self.env.iter().map(|(name, value)| (name.clone(), value.into()));
+        let reveal = |text: &String| secrets::reveal(text).expose().to_owned();
+        let argv: Vec<_> = self.argv.iter().map(reveal).collect();
+        let own = self.env.iter().map(|(name, value)| (name.clone(), reveal(value).into()));
         let inherited = self.inherit.iter().filter_map(|name| Some((name.clone(), std::env::var_os(name)?)));
         let env: BTreeMap<_, _> = own.chain(inherited).collect();
         match &self.dir {
             // duct would look for `./configure` in our own folder.
-            Some(dir) if self.argv[0].contains('/') => {
-                duct::cmd(dir.join(&self.argv[0]), &self.argv[1..]).dir(dir)
-            }
-            Some(dir) => duct::cmd(&self.argv[0], &self.argv[1..]).dir(dir),
-            None => duct::cmd(&self.argv[0], &self.argv[1..]),
+            Some(dir) if argv[0].contains('/') => duct::cmd(dir.join(&argv[0]), &argv[1..]).dir(dir),
+            Some(dir) => duct::cmd(&argv[0], &argv[1..]).dir(dir),
+            None => duct::cmd(&argv[0], &argv[1..]),
         }
         .full_env(env)
     }

@@ -89,8 +89,13 @@ pub fn failure(command: &Command, status: ExitStatus, log: &Log) -> Error {
     let earlier =
         first_error.filter(|first| *first != line).map(|line| format!("\n    {line}")).unwrap_or_default();
     Error::failed(
-        format!("{failed}:{earlier}\n    {}\n  cause [{}]: {}", line, diagnosis.code, diagnosis.cause),
-        diagnosis.remedy,
+        format!(
+            "{failed}:{earlier}\n    {}\n  cause [{}]: {}",
+            line,
+            diagnosis.code,
+            masked(&diagnosis.cause)
+        ),
+        masked(&diagnosis.remedy),
     )
 }
 

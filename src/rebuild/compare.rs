@@ -7,7 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::store::record::Record;
+use crate::pipeline::inputs::HASH_OF;
+use crate::secrets::are_comparable;
+use crate::store::record::{Contents, Record};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -38,7 +40,10 @@ pub fn compare(record_path: &Path, wheel: &Path) -> Result<Comparison> {
         false if then.run.wheel.is_at(&original) => Some(differences(&files(&original)?, &files(wheel)?)),
         false => None,
     };
-    let inputs = differences(&variable_inputs(&then), &variable_inputs(&now));
+    let mut inputs = differences(&variable_inputs(&then), &variable_inputs(&now));
+    inputs.retain(|each| {
+        each.recorded.as_ref().zip(each.now.as_ref()).is_none_or(|(then, now)| are_comparable(then, now))
+    });
     Ok(Comparison {
         identical,
         recorded_sha256: then.run.wheel.sha256,
@@ -80,8 +85,9 @@ fn variable_inputs(Record { inputs, run, .. }: &Record) -> Listing {
         );
     }
     listing.extend(inputs.passed_env.iter().map(|(name, hash)| (format!("passed_env.{name}"), hash.clone())));
-    listing.extend(
-        inputs.files.iter().map(|(role, file)| (format!("files.{role}"), crate::digest::short(file))),
-    );
+    listing.extend(inputs.files.iter().map(|(role, file)| match file {
+        Contents::Text(hash) if role.starts_with(HASH_OF) => (format!("files.{role}"), hash.clone()),
+        _ => (format!("files.{role}"), crate::digest::short(file)),
+    }));
     listing
 }

@@ -18,6 +18,7 @@ use crate::pipeline::job::Job;
 use crate::pipeline::order::{Order, Subject};
 use crate::pipeline::{Options, Outcome, Session, Status, container, inputs, placement};
 use crate::plan::Stage;
+use crate::secrets::Handover;
 use crate::settings::Settings;
 use crate::stages::Context;
 use crate::store::record::Record;
@@ -54,6 +55,7 @@ pub fn build(
             options: options.clone(),
             settings,
             commits: Vec::new(),
+            secrets: Handover::of_this_process(),
         };
         container::run(image, vec![path], order, job)
     }))
@@ -89,7 +91,7 @@ fn here(record: &Record, job: &mut Job) -> Result<Status> {
     replay::pin_sources(&steps, recorded, &context)?;
     replay::write_files(recorded, &context)?;
     let gather = || {
-        let mut now = replay::as_replayed(recorded, &steps);
+        let mut now = replay::as_replayed(recorded, &steps, &context.home)?;
         now.tools =
             inputs::describe_tools(&steps, &context, &mut HashMap::new())?.expect("every tool is installed");
         inputs::add_settings(&mut now, settings).map(|()| now)

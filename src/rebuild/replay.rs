@@ -15,11 +15,11 @@ use crate::pipeline::inputs::HASH_OF;
 use crate::plan::{Action, Placement, Step, Task};
 use crate::process::is_variable_name;
 use crate::recipe::Source;
-use crate::secrets::{MASK, edit_strings};
+use crate::secrets::{Fingerprinter, MASK, edit_strings, reveal, seal_variable};
 use crate::stages::Context;
 use crate::stages::source::{self, Commit};
 use crate::store::record::Inputs;
-use crate::{digest, store};
+use crate::store::{self, Home};
 
 pub fn read(steps: &Value) -> Result<Vec<Step>> {
     Vec::deserialize(steps).map_err(|error| {
@@ -38,11 +38,15 @@ pub fn steps(inputs: &Inputs, at: &Placement, context: &Context) -> Result<Vec<S
             return at.fill(text);
         }
         let is_variable = inputs.passed_env.contains_key(name) && is_variable_name(name);
-        std::env::var(name).ok().filter(|_| is_variable).unwrap_or_else(|| {
-            lost.borrow_mut().insert(if is_variable { name } else { text }.to_owned());
-            // Without its login, an address is left to git's credential helper and to .netrc.
-            at.fill(&text.replace(&format!("{MASK}@"), ""))
-        })
+        std::env::var(name)
+            .ok()
+            .filter(|_| is_variable)
+            .map(|value| seal_variable(name, &value))
+            .unwrap_or_else(|| {
+                lost.borrow_mut().insert(if is_variable { name } else { text }.to_owned());
+                // Without its login, an address is left to git's credential helper and to .netrc.
+                at.fill(&text.replace(&format!("{MASK}@"), ""))
+            })
     });
     for what in lost.into_inner() {
         let finding =
@@ -118,7 +122,7 @@ fn obtain(from: &Source, commit: &Commit, context: &Context) -> Result<()> {
 }
 
 /// The recorded inputs, with only the secrets that `steps` really have.
-pub fn as_replayed(recorded: &Inputs, steps: &[Step]) -> Inputs {
+pub fn as_replayed(recorded: &Inputs, steps: &[Step], home: &Home) -> Result<Inputs> {
     let value = |name: &String| {
         steps.iter().find_map(|step| match &step.action {
             Action::Run(command) | Action::Configure(command) | Action::Bazel { command, .. } => {
@@ -129,9 +133,11 @@ pub fn as_replayed(recorded: &Inputs, steps: &[Step]) -> Inputs {
     };
     let mut now = recorded.clone();
     let names = recorded.passed_env.keys();
-    now.passed_env = names.filter_map(|name| Some((name.clone(), digest::of_bytes(value(name)?)))).collect();
+    let given = names.filter_map(|name| Some((name.clone(), reveal(value(name)?))));
+    let fingerprints = given.map(|(name, secret)| Ok((name, Fingerprinter(home).of(secret.expose())?)));
+    now.passed_env = fingerprints.collect::<Result<_>>()?;
     now.files.retain(|role, _| !role.starts_with(HASH_OF));
-    now
+    Ok(now)
 }
 
 pub fn write_files(inputs: &Inputs, context: &Context) -> Result<()> {

@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::error::{Origin, Parsed, Text};
 use crate::location::Location;
+use crate::secrets::is_secret_name;
 use crate::values::{Invalid, regex};
 
 #[derive(Debug, Clone)]
@@ -201,6 +202,7 @@ fn syntax_help(origin: &Origin, message: &str) -> String {
         return format!("a version with two dots needs quotes: \"{}\"", &found[1]);
     }
     match regex!(r#"^\s*([\w.-]+)\s*[=:]\s*"?([^"'\[{#\s][^"'#]*?)"?\s*(#.*)?$"#).captures(line) {
+        Some(found) if is_secret_name(&found[1]) => format!("write it as `{} = '…'`", &found[1]),
         Some(found) => format!("write it as `{} = \"{}\"`", &found[1], found[2].replace('\\', "\\\\")),
         None => "each line is `[table]`, `key = \"text\"` or `key = [\"a\", \"b\"]`; check its quotes and brackets".to_owned(),
     }

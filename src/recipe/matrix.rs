@@ -168,11 +168,12 @@ impl Axis {
     fn keep_secrets_out_of_names(&self) -> Parsed<()> {
         let mut secret = None;
         for layer in self.values.iter().map(|value| self.layer(value)) {
-            let flags = layer.at("bazel.flags").map_or(&[][..], Node::items).iter().map(text);
-            secrets::notice_flags(&flags.flat_map(|line| shlex::split(&line)).flatten().collect::<Vec<_>>());
+            let flags = layer.at("bazel.flags").map_or(&[][..], Node::items).iter().flat_map(Node::text);
+            let words = |line: &str| shlex::split(line).into_iter().flatten().chain([line.to_owned()]);
+            secrets::seal_flags(&flags.flat_map(words).collect::<Vec<_>>());
             let tables = ["env", "configure"].iter().filter_map(|table| layer.get(table)?.table().ok());
             for (name, entry) in tables.flatten() {
-                if secrets::is_secret_variable(name, &text(&entry.node)) {
+                if secrets::is_secret_name(name) {
                     secrets::notice(&text(&entry.node));
                     secret = Some(name.clone());
                 }
@@ -262,7 +263,7 @@ fn describe(chosen: &[(&Axis, &Node)]) -> Cell {
 /// A value as one line.
 fn text(value: &Node) -> String {
     match &value.value {
-        Value::Text(text) => secrets::masked_input(text.trim()),
+        Value::Text(text) => secrets::masked_file(&secrets::seal_addresses(text.trim())),
         Value::Bool(flag) => flag.to_string(),
         Value::List(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
         Value::Table(table) => table

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use error::{Origin, RecipeError, Text};
+pub use error::{Excerpt, Origin, RecipeError, Text};
 pub use keys::{KEYS, Key};
 pub use layers::read_text;
 pub use matrix::Cell;

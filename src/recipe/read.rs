@@ -220,6 +220,7 @@ fn toolchain(root: &Node) -> Parsed<Toolchain> {
             "a Python requirement",
             "\"numpy==1.26.4\"",
         )
+        .map(|text| secrets::seal_addresses(&text))
     };
     Ok(Toolchain {
         bazel: version("toolchain.bazel")?,
@@ -290,9 +291,7 @@ fn variables(root: &Node, path: &str, read: impl Fn(&str, &Node) -> Parsed<Strin
                 "use letters, digits and underscores",
             ));
         }
-        let value = read(name, &entry.node)?;
-        secrets::notice_variable(name, &value);
-        variables.insert(name.clone(), value);
+        variables.insert(name.clone(), secrets::seal_variable(name, &read(name, &entry.node)?));
     }
     Ok(variables)
 }
@@ -386,7 +385,7 @@ fn flags(node: &Node) -> Parsed<Vec<String>> {
         let group = flags.remove(at + 1);
         flags[at] = format!("--config={group}");
     }
-    secrets::notice_flags(&flags);
+    let flags = secrets::seal_flags(&flags);
     match flags.first() {
         Some(first) if !first.starts_with('-') => Err(node.origin.error(
             format!("`{first}` is not a flag"),

@@ -106,7 +106,10 @@ impl Source {
         if is_url(node.word()?) || node.location()?.is_file() {
             return Err(node.origin.error(
                 "an archive must be pinned by its `sha256`",
-                format!("write `{{ url = \"{}\", sha256 = \"…\" }}`", node.word()?),
+                format!(
+                    "write `{{ url = \"{}\", sha256 = \"…\" }}`",
+                    masked(&secrets::seal_addresses(node.word()?))
+                ),
             ));
         }
         Ok(Self::Folder { path: node.location()?.path().to_owned() })
@@ -131,7 +134,6 @@ pub fn is_url(text: &str) -> bool {
 
 pub(super) fn url_or_path(node: &Node) -> Parsed<String> {
     let text = node.word()?;
-    secrets::notice_address(text);
     if let Some(path) = url::Url::parse(text)
         .ok()
         .filter(|url| url.scheme() == "file")
@@ -139,7 +141,11 @@ pub(super) fn url_or_path(node: &Node) -> Parsed<String> {
     {
         return Ok(path.display().to_string());
     }
-    Ok(if is_url(text) { text.to_owned() } else { node.location()?.path().display().to_string() })
+    Ok(if is_url(text) {
+        secrets::seal_addresses(text)
+    } else {
+        node.location()?.path().display().to_string()
+    })
 }
 
 pub(super) fn commit_id(node: &Node) -> Parsed<String> {

@@ -14,7 +14,8 @@ use crate::location::expand_home;
 use crate::probe::machine;
 use crate::process::{Env, is_variable_name};
 use crate::remote::Remote;
-use crate::values::Size;
+use crate::secrets::{self, seal_addresses, seal_flags, seal_setting};
+use crate::values::{Size, regex};
 
 #[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Machine settings (also in ~/.config/tfbuild/config.toml)")]
@@ -111,7 +112,7 @@ impl Settings {
         let pass_env = [self.pass_env, file.pass_env].concat();
         if let Some(name) = pass_env.iter().find(|name| !is_variable_name(name)) {
             return Err(Error::usage(
-                format!("--pass-env: `{name}` is not the name of a variable"),
+                format!("--pass-env: `{}` is not the name of a variable", regex!("=.*").replace(name, "=…")),
                 "give the name alone; its value is taken from your environment",
             ));
         }
@@ -128,6 +129,8 @@ impl Settings {
                 "check the path",
             ));
         }
+        secrets::notice_passed(&pass_env);
+        let address = |given: Option<String>, in_file| given.or(in_file).map(|url| seal_addresses(&url));
         let settings = Self {
             home: Some(home),
             work_dir: Some(absolute(work_dir)?),
@@ -137,19 +140,24 @@ impl Settings {
             pass_env,
             bazelrc,
             distdir: self.distdir.into_iter().chain(file.distdir).map(absolute).collect::<Result<_, _>>()?,
-            conda_channel: self.conda_channel.or(file.conda_channel),
-            debian_mirror: self.debian_mirror.or(file.debian_mirror),
-            debian_snapshot: self.debian_snapshot.or(file.debian_snapshot),
-            bazel_mirror: self.bazel_mirror.or(file.bazel_mirror),
-            mirror: [self.mirror, file.mirror].concat(),
+            conda_channel: address(self.conda_channel, file.conda_channel),
+            debian_mirror: address(self.debian_mirror, file.debian_mirror),
+            debian_snapshot: address(self.debian_snapshot, file.debian_snapshot),
+            bazel_mirror: address(self.bazel_mirror, file.bazel_mirror),
+            mirror: self.mirror.iter().chain(&file.mirror).map(|url| seal_addresses(url)).collect(),
             container_engine: self.container_engine.or(file.container_engine),
-            container_arg: [self.container_arg, file.container_arg].concat(),
-            remote_cache: self.remote_cache.or(file.remote_cache),
-            remote_executor: self.remote_executor.or(file.remote_executor),
-            remote_header: [self.remote_header, file.remote_header].concat(),
+            container_arg: seal_flags(&[self.container_arg, file.container_arg].concat()),
+            remote_cache: address(self.remote_cache, file.remote_cache),
+            remote_executor: address(self.remote_executor, file.remote_executor),
+            remote_header: self
+                .remote_header
+                .iter()
+                .chain(&file.remote_header)
+                .map(|header| seal_setting("TFBUILD_REMOTE_HEADER", header))
+                .collect(),
             slurm: self.slurm || (file.slurm && is_unset("TFBUILD_SLURM")),
             slurm_partition: self.slurm_partition.or(file.slurm_partition),
-            slurm_arg: [self.slurm_arg, file.slurm_arg].concat(),
+            slurm_arg: seal_flags(&[self.slurm_arg, file.slurm_arg].concat()),
             slurm_program: self.slurm_program.or(file.slurm_program).map(absolute).transpose()?,
             stock: None,
         };

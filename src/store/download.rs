@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::process::signals;
 use crate::recipe::is_url;
-use crate::secrets::masked;
+use crate::secrets::{masked, reveal};
 use crate::settings::Settings;
 use crate::values::regex;
 
@@ -167,7 +167,11 @@ impl Downloader<'_> {
         let mut pauses = PAUSES.into_iter();
         loop {
             signals::check()?;
-            let error = match client.get(url).send().and_then(reqwest::blocking::Response::error_for_status) {
+            let error = match client
+                .get(reveal(url).expose())
+                .send()
+                .and_then(reqwest::blocking::Response::error_for_status)
+            {
                 Ok(response) => return Ok(Box::new(response)),
                 Err(error) => error.without_url(),
             };

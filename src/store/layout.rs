@@ -1,5 +1,6 @@
 //! The names of everything in the home and in a build's work folder.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -90,6 +91,7 @@ impl Home {
         pinned_tools = "pinned";
         /// What each Python of our own held when it was first used, which outlasts `gc`.
         first_seen = "first-seen";
+        fingerprint_key = "fingerprint-key";
         locks = "locks";
         /// The memory that running builds have set aside.
         reservations = "reservations";
@@ -133,6 +135,10 @@ impl WorkDir {
             ));
         }
         fs_err::create_dir_all(&self.0)?;
+        // configure and Bazel write their options and their environment into files there.
+        if crate::secrets::any() {
+            fs_err::set_permissions(&self.0, PermissionsExt::from_mode(0o700))?;
+        }
         // A draft that a kill left here would look like a stranger's file.
         Ok(fs_err::write(&marker, "")?)
     }

@@ -34,7 +34,7 @@ pub struct Inputs {
     pub repository_commits: BTreeMap<String, String>,
     /// Patches, overlays, checks and rc files, by their role.
     pub files: BTreeMap<String, Contents>,
-    /// Hashes of the variables that are secret, or may be because `--pass-env` names them.
+    /// Keyed hashes of the variables that are secret, or may be because `--pass-env` names them.
     pub passed_env: Env,
     /// Those of `files` that may be run.
     pub executable: Vec<String>,

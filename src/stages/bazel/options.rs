@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::salt::salt;
 use crate::error::{Error, Result};
 use crate::knowledge::bazel::Feature;
-use crate::plan::{Bazelrc, rc_word};
+use crate::plan::{Bazelrc, rc_escaped, rc_word};
 use crate::process::Env;
 use crate::remote::Remote;
+use crate::secrets::{self, Secret};
 use crate::stages::Context;
 use crate::store::{self, WorkDir};
 use crate::values::regex;
@@ -25,7 +26,11 @@ pub fn write_rc(rc: &Bazelrc, context: &Context) -> Result<()> {
     let salt = salt(rc, context)?;
     let salted = rc.salt_flags.iter().map(|flag| format!("build {flag}{salt}"));
     let lines = salted.chain(rc.lines.iter().chain(&rc.machine).cloned());
-    store::write(&work.bazelrc(), lines.map(|line| line + "\n").collect::<String>())?;
+    let text: String = lines.map(|line| line + "\n").collect();
+    store::write(
+        &work.bazelrc(),
+        &*secrets::replace_references(&text, |_, secret| rc_escaped(secret.expose())),
+    )?;
     write_credentials(&Remote::of(context.settings)?.as_used_by(&rc.machine).secret_flags(&rc.bazel), work)?;
     if rc.blocks_downloads || (context.settings.offline && !Feature::NoDownloads.exists_in(&rc.bazel)) {
         store::write(&work.bazel_env(), no_downloads())?;
@@ -57,12 +62,12 @@ fn no_downloads() -> String {
 }
 
 /// Bazel repeats its options in files of its own, so the whole folder is closed to other users.
-fn write_credentials(flags: &[String], work: &WorkDir) -> Result<()> {
+fn write_credentials(flags: &[Secret], work: &WorkDir) -> Result<()> {
     if flags.is_empty() {
         return Ok(store::remove(&work.credentials())?);
     }
     fs_err::set_permissions(work.root(), PermissionsExt::from_mode(0o700))?;
-    let words: Vec<_> = flags.iter().map(|flag| rc_word(flag)).collect();
+    let words: Vec<_> = flags.iter().map(|flag| rc_word(flag.expose())).collect();
     Ok(store::write(&work.credentials(), format!("build --noannounce_rc {}\n", words.join(" ")))?)
 }
 

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::knowledge::cpus::is_foreign_flag;
 use crate::knowledge::questions::Question;
 use crate::process::Env;
+use crate::secrets::reveal;
 use crate::values::{Arch, Version};
 
 pub const FILE: &str = ".tf_configure.bazelrc";
@@ -68,7 +69,7 @@ fn differences(options: &Options, arch: Arch, answers: &Env) -> Vec<String> {
         (options.assignments(&["--action_env", "--repo_env"]), options.assignments(&["--define"]));
     for (variable, answer) in answers.iter().filter(|(_, answer)| !answer.is_empty()) {
         match written.get(variable.as_str()) {
-            Some(value) if !means_the_same(answer, value) => {
+            Some(value) if !means_the_same(reveal(answer).expose(), value) => {
                 differences.push(format!("{variable} is \"{value}\", not \"{answer}\""))
             }
             None if ALWAYS_WRITTEN.contains(&variable.as_str()) => {

@@ -27,7 +27,7 @@ pub fn mirror(settings: &Settings) -> Result<String> {
             .lines()
             .filter_map(|line| line.strip_suffix(" main"))
             .map(|uri| uri.trim_end_matches('/'));
-        mains.into_iter().find(|uri| uri.ends_with("/debian")).map(str::to_owned)
+        mains.into_iter().find(|uri| uri.ends_with("/debian")).map(crate::secrets::seal_addresses)
     };
     let mirror = settings.debian_mirror.clone().or_else(from_apt).ok_or_else(|| {
         Error::failed(

@@ -9,7 +9,7 @@ use super::{Commit, tags};
 use crate::error::{Error, Result};
 use crate::process::signals;
 use crate::recipe::is_url;
-use crate::secrets::{masked, masked_input};
+use crate::secrets::{masked, masked_input, reveal};
 use crate::stages::Context;
 use crate::values::{closest, regex};
 use crate::{digest, store};
@@ -80,7 +80,7 @@ fn list_tags(mirror: &Repository, location: &str, context: &Context) -> Result<V
     } else if context.settings.offline {
         (namespace(location), reference_names(mirror)?)
     } else {
-        let mut remote = mirror.remote_anonymous(location)?;
+        let mut remote = mirror.remote_anonymous(reveal(location).expose())?;
         let connection = remote.connect_auth(Direction::Fetch, Some(callbacks()), Some(proxy()))?;
         ("refs".to_owned(), connection.list()?.iter().map(|head| head.name().to_owned()).collect())
     };
@@ -159,7 +159,7 @@ fn from_server(
         });
     }
 
-    let mut remote = mirror.remote_anonymous(url)?;
+    let mut remote = mirror.remote_anonymous(reveal(url).expose())?;
     let name = if is_commit {
         reference.to_owned()
     } else {
@@ -182,7 +182,7 @@ fn from_server(
         .download_tags(git2::AutotagOption::None)
         .update_fetchhead(false)
         .depth(1);
-    let fetched = mirror.remote_anonymous(url)?.fetch(
+    let fetched = mirror.remote_anonymous(reveal(url).expose())?.fetch(
         &[format!("+{name}:{}", kept_as(&name))],
         Some(&mut options),
         None,

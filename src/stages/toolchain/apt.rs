@@ -7,6 +7,7 @@ use crate::digest;
 use crate::error::{Error, Result};
 use crate::knowledge::debian;
 use crate::process::{self, Command};
+use crate::secrets::reveal;
 use crate::stages::Context;
 use crate::stages::source::debian::mirror;
 use crate::store::{self, record::ToolPackage};
@@ -33,7 +34,11 @@ impl<'a> Apt<'a> {
         store::write(&state.join("status"), "")?;
         store::write(
             &state.join("sources.list"),
-            format!("deb [signed-by={}] {} {suite} main\n", debian::KEYRING, mirror(context.settings)?),
+            format!(
+                "deb [signed-by={}] {} {suite} main\n",
+                debian::KEYRING,
+                reveal(&mirror(context.settings)?).expose()
+            ),
         )?;
         let places = [
             ("Etc::SourceList", "sources.list"),

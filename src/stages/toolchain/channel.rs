@@ -17,6 +17,7 @@ use super::conda::{CHANNEL, platform};
 use super::stock::{Destination, not_at_hand};
 use crate::error::{Error, Result};
 use crate::process::signals;
+use crate::secrets::reveal;
 use crate::stages::Context;
 use crate::values::Arch;
 
@@ -36,11 +37,12 @@ pub fn query(
     if context.settings.offline {
         return Err(not_at_hand(&specs[0], context));
     }
-    let name = context.settings.conda_channel.as_deref().unwrap_or(CHANNEL);
-    let channel = Channel::from_str(name, &ChannelConfig::default_with_root_dir(std::env::current_dir()?))
-        .map_err(|error| {
-            Error::usage(format!("--conda-channel: {error}"), "give the URL of a mirror of conda-forge")
-        })?;
+    let name = reveal(context.settings.conda_channel.as_deref().unwrap_or(CHANNEL));
+    let channel =
+        Channel::from_str(name.expose(), &ChannelConfig::default_with_root_dir(std::env::current_dir()?))
+            .map_err(|error| {
+                Error::usage(format!("--conda-channel: {error}"), "give the URL of a mirror of conda-forge")
+            })?;
     until_interrupted(&RUNTIME, async {
         let gateway = gateway(context.home.conda().join("index"))?;
         let query = gateway.query([channel], [subdir(arch), Subdir::NoArch], match_specs(specs)?);
