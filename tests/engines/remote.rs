@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::servers;
-use crate::support::{Era, Run, Scene, TFBUILD};
+use crate::support::{Era, Run, Scene, TFBUILD, shared_home};
 
 const PASSWORD: &str = "open-sesame-42";
 /// `builder:` and the password, in base64.
@@ -59,7 +59,8 @@ fn a_second_home_gets_everything_from_nginx_and_no_file_gets_the_password() {
 #[ignore = "needs root and bubblewrap; .ci/run installs it"]
 fn buildbox_compiles_for_us() {
     let scene = Scene::with_miniature(Era::V2_14);
-    let (buildbox, port) = servers::buildbox(&scene.path("buildbox"));
+    scene.build(&["--until=toolchain"]).succeeds();
+    let (buildbox, port) = servers::buildbox(&scene.path("buildbox"), &shared_home().join("tools"));
     let executor = format!("--remote-executor=grpc://127.0.0.1:{port}");
     let fresh = format!("--set=env.FRESH={}", tfbuild::digest::short(&scene.path("")));
     let run = scene.build(&[&executor, &fresh]).succeeds().has_status("built");
