@@ -279,3 +279,12 @@ fn the_full_wheel_for_another_architecture_is_refused_at_once() {
         .says("run tfbuild on a ppc64le machine");
     assert_eq!(scene.sh("ls"), "");
 }
+
+#[test]
+fn a_rule_that_calls_plain_gcc_gets_one_that_fits_the_linker() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let rule = r#"genrule(name = "tool", outs = ["ran"], cmd = "echo 'int main() {}' | g++ -xc++ - -o $@.bin; $@.bin; echo yes > $@")"#;
+    scene.append("upstream/tensorflow/BUILD", &format!("{rule}\n")).commit();
+    scene.build(&["--set=bazel.targets=//tensorflow:tool"]).succeeds();
+    assert_eq!(scene.read(&format!("{}/bazel-bin/tensorflow/ran", Scene::TREE)), "yes\n");
+}

@@ -44,7 +44,8 @@ pub fn obtain(
             }
         }
         keep_only_the_sysroot_in_clang_configs(prefix)?;
-        link_binutils(prefix, name.family)
+        link_binutils(prefix, name.family)?;
+        link_gcc(prefix)
     })
 }
 
@@ -121,6 +122,17 @@ fn link_binutils(prefix: &Path, family: CompilerFamily) -> Result<()> {
         if program.exists() && !link.exists() {
             store::link(&link, &program)?;
         }
+    }
+    Ok(())
+}
+
+/// The binutils come first on the build's `PATH`. A script that calls plain `gcc` must get one that fits them.
+fn link_gcc(prefix: &Path) -> Result<()> {
+    let (gcc, binutils) = conda_compiler(prefix, CompilerFamily::Gcc, Arch::HOST);
+    let gxx =
+        gcc.with_file_name(gcc.file_name().unwrap_or_default().to_string_lossy().replace("-gcc", "-g++"));
+    for (name, program) in [("gcc", &gcc), ("cc", &gcc), ("g++", &gxx), ("c++", &gxx)] {
+        store::link(&binutils.join(name), program)?;
     }
     Ok(())
 }
