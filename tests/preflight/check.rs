@@ -53,7 +53,7 @@ const FAULTS: &[(&str, &str, Level, &str)] = &[
     ("2.9", "cuda.capabilities = ['7.1']", Error, "unsupported-gpu-arch"),
     ("2.9", "cuda.gpus = 'H100'", Error, "unsupported-gpu-arch"),
     ("2.16", "cuda.gpus = 'K80'", Error, "unsupported-gpu-arch"),
-    ("2.17", "cuda.version = '12.8';; cuda.gpus = 'RTX 5090'", Error, "unsupported-gpu-arch"),
+    ("2.17", "cuda.gpus = 'RTX 5090'", Error, "unsupported-gpu-arch"),
     ("2.4", "cuda = {};; configure.TF_CUDA_COMPUTE_CAPABILITIES = '7.5,8.6'", Error, "unsupported-gpu-arch"),
     ("2.4", "cuda = {};; configure.TF_CUDA_COMPUTE_CAPABILITIES = '75'", Error, "unsupported-gpu-arch"),
     ("1.15", "cuda = {};; configure.TF_CUDA_COMPUTE_CAPABILITIES = 'sm_70'", Error, "unsupported-gpu-arch"),
