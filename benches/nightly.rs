@@ -87,7 +87,7 @@ impl Bench {
             history.entries.push(entry);
         }
         history.write(&out).unwrap();
-        tfbuild::index::update(&out, &[], &()).unwrap();
+        tfbuild::index::update(&out, &[], Default::default(), &()).unwrap();
     }
 
     fn by_hand(&self, script: &str) -> Cost {

@@ -14,6 +14,7 @@ pub fn of_file(path: &Path) -> io::Result<String> {
     let mut reader = BufReader::with_capacity(1 << 16, fs_err::File::open(path)?);
     let mut hasher = Sha256::new();
     loop {
+        crate::process::signals::check().map_err(io::Error::other)?;
         let chunk = reader.fill_buf()?;
         if chunk.is_empty() {
             return Ok(hex::encode(hasher.finalize()));

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::finding::Finding;
 use crate::knowledge::bazel::Feature;
+use crate::process::signals;
 use crate::secrets::{self, Secret, masked, reveal};
 use crate::settings::Settings;
 use crate::values::{Version, regex};
@@ -158,12 +159,12 @@ impl Endpoint {
 
     /// Bazel connects directly too, whatever proxy is set.
     fn fault(&self) -> Option<String> {
-        let port = || Some(if self.url.scheme() == "grpcs" { 443 } else { 80 });
-        let connected = self.url.socket_addrs(port).and_then(|addresses| {
+        let url = self.url.clone();
+        let connected = signals::interruptible(move || {
+            let addresses = url.socket_addrs(|| Some(if url.scheme() == "grpcs" { 443 } else { 80 }))?;
             let unknown = Err(std::io::ErrorKind::NotFound.into());
-            addresses
-                .iter()
-                .fold(unknown, |last, next| last.or_else(|_| TcpStream::connect_timeout(next, PATIENCE)))
+            let connect = |next| TcpStream::connect_timeout(next, PATIENCE);
+            Ok(addresses.iter().fold(unknown, |last, next| last.or_else(|_| connect(next)))?)
         });
         connected.err().map(|error| format!("{} does not answer: {error}", self.address()))
     }

@@ -59,6 +59,13 @@ pub fn write(manifest: &Manifest, folder: &Path, out: &Path) -> Result<u64> {
     Ok(draft.persist(out)?.metadata()?.len())
 }
 
+/// A tar file starts with the name of its first entry.
+pub fn is_bundle(path: &Path) -> bool {
+    let mut name = [0; MANIFEST.len() + 1];
+    fs_err::File::open(path).and_then(|mut file| file.read_exact(&mut name)).is_ok()
+        && name.strip_suffix(&[0]) == Some(MANIFEST.as_bytes())
+}
+
 /// The manifest, and the folder in the home that has the files. It must be for `builder`, if that is known.
 pub fn unpack(
     path: &Path,

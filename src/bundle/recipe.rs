@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::location::{Location, expand_home};
 use crate::recipe::{Recipe, Request, Source};
-use crate::secrets::{MASK, is_secret_name, masked_input};
+use crate::secrets::{MASK, is_secret_name, masked_file};
 use crate::store;
 use crate::values::regex;
 
@@ -105,7 +105,7 @@ fn without_secrets(text: &str, cells: &[Recipe]) -> String {
     let in_toml = regex!(
         r#"((\w+)["']?\s*=\s*)(?:"{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\w+)"#
     );
-    masked_input(&in_toml.replace_all(&plain_assignment.replace(text, hide), hide))
+    masked_file(&in_toml.replace_all(&plain_assignment.replace(text, hide), hide))
 }
 
 fn asked_file(bundle: &Path) -> PathBuf {

@@ -13,7 +13,7 @@ use crate::process::signals;
 use crate::recipe::{Recipe, Source};
 use crate::secrets::masked_input;
 use crate::stages::{Context, source};
-use crate::store::{Home, Lock};
+use crate::store::Home;
 
 const PACK: &str = "sources.pack";
 
@@ -33,7 +33,9 @@ pub fn stow(sources: &[BundledSource], home: &Home, bundle: &Path) -> Result<()>
     pack.set_threads(0);
     pack.set_progress_callback(|_, _, _| signals::check().is_ok())?;
     for source in sources {
-        pack.insert_commit(source.commit()?.id)?;
+        for id in source::with_submodules(&mirror, source.commit()?.id)? {
+            pack.insert_commit(id)?;
+        }
     }
     let (mut file, mut written) = (BufWriter::new(fs_err::File::create(bundle.join(PACK))?), Ok(()));
     let packed = pack.foreach(|bytes| {
@@ -48,8 +50,7 @@ pub fn stow(sources: &[BundledSource], home: &Home, bundle: &Path) -> Result<()>
 
 /// git takes a pack only once it has its index, which is written last.
 pub fn import(bundle: &Path, sources: &[BundledSource], home: &Home, reporter: &dyn Reporter) -> Result<()> {
-    let lock = Lock::acquire(&home.mirror(), reporter)?;
-    let mirror = source::open_to_write(home, &lock)?;
+    let mirror = source::Mirror::open(home, reporter)?;
     let (objects, ids) = (mirror.odb()?, sources.iter().map(|source| Ok(source.commit()?.id)));
     let mut absent = ids.collect::<Result<Vec<_>>>()?;
     absent.retain(|id| !objects.exists(*id));
@@ -67,6 +68,9 @@ pub fn import(bundle: &Path, sources: &[BundledSource], home: &Home, reporter: &
     let indexed = copied.map(|_| writer.commit());
     signals::check()?;
     indexed??;
+    for id in absent {
+        mark_shallow(&mirror, &source::with_submodules(&mirror, id)?[1..])?;
+    }
     Ok(())
 }
 

@@ -58,6 +58,10 @@ pub fn vendor(
         let message = format!("--out: {} is a folder", options.out.display());
         return Err(Error::usage(message, "give the name of the file to write, such as tf.bundle"));
     }
+    if options.out.metadata().is_ok_and(|file| file.len() > 0) && !super::file::is_bundle(&options.out) {
+        let message = format!("--out: {} exists, and is not a bundle", options.out.display());
+        return Err(Error::usage(message, "give another name, or remove that file"));
+    }
     let destination = destination(cells, options)?;
     let (home, name) = (settings.home(), format!("vendor-{}", store::file_name(&cells[0].family)));
     home.open()?;
@@ -65,13 +69,14 @@ pub fn vendor(
     // Better now than after an hour of downloads.
     store::draft(&options.out)
         .map_err(|error| Error::usage(format!("--out: {error}"), "give a file that you can write"))?;
-    let work = WorkDir::for_recipe(settings.work_root(), &name);
+    let work = WorkDir::for_owner(settings.work_root(), &name, cells[0].file());
     let _lock = Lock::acquire(work.root(), reporter)?;
     work.claim()?;
     let started = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let log = Log::open(home.logs().join(format!("{name}-{started}-{}.log", std::process::id())))?;
     let reporter = Once { reporter, findings: RefCell::default() };
     let context = Context::new(settings, work.clone(), &log, &reporter);
+    context.sources.exclude(&options.out);
     let order = Order::new(Stock(work.root().join("bundle")), destination);
     store::clear(&order.stock.0)?;
 

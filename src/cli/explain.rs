@@ -1,7 +1,8 @@
+use std::io::BufReader;
 use std::path::PathBuf;
 
 use tfbuild::error::{Error, Result};
-use tfbuild::explain::{Explanation, explain};
+use tfbuild::explain::{Explanation, explain_saved};
 
 use super::output;
 
@@ -16,9 +17,9 @@ pub struct Args {
 
 pub fn run(arguments: Args) -> Result<u8> {
     let read = if arguments.log.as_os_str() == "-" {
-        explain(std::io::stdin().lock())
+        explain_saved(std::io::stdin().lock())
     } else {
-        fs_err::File::open(&arguments.log).and_then(explain)
+        fs_err::File::open(&arguments.log).map(BufReader::new).and_then(explain_saved)
     };
     let explanation = read.map_err(|error| {
         Error::usage(error.to_string(), "give the path of a log file, or `-` to read standard input")

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use tfbuild::error::Result;
-use tfbuild::index;
+use tfbuild::index::{self, Unverified};
 use tfbuild::process::signals;
 use url::Url;
 
@@ -15,6 +15,9 @@ pub struct Args {
     /// Where the folder is served, for the commands on its front page; it is remembered
     #[arg(long)]
     url: Option<Url>,
+    /// Also serve the wheels that are here now and were never run
+    #[arg(long)]
+    include_unverified: bool,
     /// Print one JSON object instead of the path of each index
     #[arg(long)]
     json: bool,
@@ -26,7 +29,8 @@ pub fn run(arguments: Args) -> Result<u8> {
     if let Some(url) = arguments.url.filter(|_| arguments.dir.is_dir()) {
         index::set_url(&arguments.dir, &url)?;
     }
-    let summary = index::update(&arguments.dir, &[], &Progress::plain())?;
+    let unverified = if arguments.include_unverified { Unverified::All } else { Unverified::None };
+    let summary = index::update(&arguments.dir, &[], unverified, &Progress::plain())?;
     let wheels: usize = summary.indexes.iter().map(|index| index.wheels).sum();
     output::status(&format!(
         "{wheels} wheel{} indexed, {} new or changed; the front page is {}",

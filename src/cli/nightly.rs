@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use tfbuild::error::Result;
 use tfbuild::index;
-use tfbuild::nightly::{self, Night};
+use tfbuild::nightly::{self, Build, Night, Summary};
 use tfbuild::pipeline::exit_status;
 use tfbuild::process::signals;
 use tfbuild::settings::Settings;
@@ -29,6 +29,9 @@ pub struct Args {
     /// How many wheels of each cell stay; at least 1
     #[arg(long, value_name = "N", default_value = "7", value_parser = at_least_one)]
     keep: NonZeroUsize,
+    /// Serve the wheels of this run even if this machine cannot run them
+    #[arg(long)]
+    include_unverified: bool,
     /// A shell command that gets the JSON summary as its input
     #[arg(long, value_name = "COMMAND")]
     hook: Option<String>,
@@ -52,12 +55,25 @@ fn at_least_one(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 pub fn run(arguments: Args) -> Result<u8> {
-    let (cells, settings) = (arguments.choice.load(&arguments.recipes)?, arguments.settings.completed()?);
+    signals::catch()?;
+    let mut summary = Summary::new(&arguments.out, arguments.date);
+    let ran = build_and_publish(&arguments, &mut summary);
+    summary.error = ran.as_ref().err().map(Into::into);
+    let printed = if arguments.json { output::json(&summary) } else { Ok(()) };
+    signals::check()?;
+    let hooked = arguments.hook.iter().try_for_each(|hook| nightly::run_hook(hook, &summary));
+    ran.and(printed).and(hooked)?;
+    Ok(exit_status(summary.builds.iter().map(|build| &build.outcome)))
+}
+
+fn build_and_publish(arguments: &Args, summary: &mut Summary) -> Result<()> {
+    let (cells, settings) =
+        (arguments.choice.load(&arguments.recipes)?, arguments.settings.clone().completed()?);
     let options = arguments.conduct.options(&arguments.out)?;
     arguments.url.iter().try_for_each(|url| index::set_url(&options.out, url))?;
-    signals::catch()?;
-    let (night, progress) = (Night { options, keep: arguments.keep, date: arguments.date }, Progress::new());
-    let summary = nightly::run(cells, &night, &settings, &progress, &|build| {
+    let night = Night { options, keep: arguments.keep, include_unverified: arguments.include_unverified };
+    let progress = Progress::new();
+    nightly::run(cells, &night, summary, &settings, &progress, &|build| {
         summary::one(&build.outcome, &progress, arguments.json)?;
         build
             .range
@@ -65,13 +81,10 @@ pub fn run(arguments: Args) -> Result<u8> {
             .for_each(|range| output::status(&format!("commits since the last good build: {range}")));
         Ok(())
     })?;
-    let outcomes = || summary.builds.iter().map(|build| &build.outcome);
-    summary::all(outcomes());
     output::status(&format!("front page: {}", summary.page.display()));
-    if arguments.json {
-        output::json(&summary)?;
+    summary::all(summary.builds.iter().map(|build| &build.outcome));
+    if let [Build { outcome, .. }] = &summary.builds[..] {
+        summary::unverified(outcome);
     }
-    signals::check()?;
-    arguments.hook.iter().try_for_each(|hook| nightly::run_hook(hook, &summary))?;
-    Ok(exit_status(outcomes()))
+    Ok(())
 }

@@ -3,7 +3,10 @@
 use std::io::{ErrorKind, Write};
 
 use console::{StyledObject, style};
-use miette::{LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use miette::{
+    LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, NamedSource, Report, SourceCode,
+    SourceSpan, SpanContents,
+};
 use serde::Serialize;
 use tfbuild::error::{Error, Result};
 use tfbuild::finding::{Finding, Level};
@@ -65,14 +68,35 @@ fn colored(level: Level, text: String) -> StyledObject<String> {
 }
 
 fn with_source(mistake: &RecipeError) -> String {
-    let options = || miette::MietteHandlerOpts::new().wrap_lines(false).context_lines(0);
-    let _ = miette::set_hook(Box::new(move |_| Box::new(options().build())));
-    let Excerpt { lines_before, line, span } = mistake.origin.excerpt();
+    let _ =
+        miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())));
+    let excerpt = mistake.origin.excerpt();
     let diagnostic = MietteDiagnostic::new(shortened(&masked(&mistake.message)))
         .with_help(shortened(&masked(&mistake.help)))
-        .with_label(LabeledSpan::underline(lines_before + span.start..lines_before + span.end));
-    let source = NamedSource::new(&mistake.origin.text.name, "\n".repeat(lines_before) + &line + "\n");
+        .with_label(LabeledSpan::underline(excerpt.span.clone()));
+    let source = NamedSource::new(&mistake.origin.text.name, OneLine(excerpt));
     format!("{:?}", Report::new(diagnostic).with_source_code(source)).trim_end().to_owned()
+}
+
+/// Shows the line at fault without its neighbours, which may hold secrets.
+struct OneLine(Excerpt);
+
+impl SourceCode for OneLine {
+    fn read_span(
+        &self,
+        _: &SourceSpan,
+        _: usize,
+        _: usize,
+    ) -> Result<Box<dyn SpanContents<'_> + '_>, MietteError> {
+        let Excerpt { lines_before, line, span } = &self.0;
+        Ok(Box::new(MietteSpanContents::new(
+            line.as_bytes(),
+            (0..line.len()).into(),
+            *lines_before,
+            span.start,
+            1,
+        )))
+    }
 }
 
 /// Leaves out the middle of any enormous line, as a message has when it quotes an enormous value.

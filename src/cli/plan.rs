@@ -49,7 +49,7 @@ fn show(goal: &Goal, settings: &Settings, arguments: &args::Plan, builds: &mut V
         finding.message = format!("on this machine, {}", finding.message);
     }
 
-    let work = WorkDir::for_recipe(settings.work_root(), &recipe.family);
+    let work = WorkDir::for_owner(settings.work_root(), &recipe.family, recipe.file());
     let at = placement(recipe.package, &build.tools.bazel.version, work, settings, options)?;
     let mut plan = tfbuild::plan::plan(&build, &at);
     plan.steps.retain(|step| step.stage <= options.until);

@@ -51,12 +51,13 @@ pub fn run(arguments: Args) -> Result<u8> {
     summary::one(&outcome, &progress, arguments.json)?;
     let comparison = outcome.wheel.as_ref().map(|wheel| rebuild::compare(&record, wheel)).transpose()?;
     comparison.iter().for_each(tell);
+    let differs = comparison.as_ref().is_some_and(|comparison| !comparison.identical);
     if arguments.json {
         let mut fields = comparison.map_or(json!({ "identical": null }), |comparison| json!(comparison));
         fields["builds"] = json!([outcome]);
         output::json(&fields)?;
     }
-    Ok(exit_status([&outcome]))
+    Ok(if differs { 1 } else { exit_status([&outcome]) })
 }
 
 fn tell(comparison: &Comparison) {

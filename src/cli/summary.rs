@@ -3,6 +3,7 @@
 use tfbuild::error::Result;
 use tfbuild::pipeline::{Outcome, Status};
 use tfbuild::store::WorkDir;
+use tfbuild::store::record::Verified;
 
 use super::output;
 use super::progress::Progress;
@@ -22,8 +23,10 @@ pub fn one(outcome: &Outcome, progress: &Progress, as_json: bool) -> Result<()> 
     }
     output::status(&match outcome.status {
         Status::Built => format!(
-            "{name}: built and verified ({} actions run, {} from the cache)",
-            actions.executed, actions.cached
+            "{name}: built{} ({} actions run, {} from the cache)",
+            if was_run(outcome) { " and verified" } else { "" },
+            actions.executed,
+            actions.cached
         ),
         Status::Unchanged => format!("{name}: unchanged"),
         Status::Stopped => format!(
@@ -37,10 +40,25 @@ pub fn one(outcome: &Outcome, progress: &Progress, as_json: bool) -> Result<()> 
     if let Some(log) = outcome.log.as_ref().filter(|_| outcome.status != Status::Unchanged) {
         output::status(&format!("log: {}", log.display()));
     }
+    unverified(outcome);
     match &outcome.wheel {
         Some(wheel) if !as_json => output::data(&format!("{}\n", wheel.display())),
         _ => Ok(()),
     }
+}
+
+/// The last line about a wheel that was never run.
+pub fn unverified(outcome: &Outcome) {
+    if !was_run(outcome) {
+        let name = &outcome.name;
+        output::status(&format!(
+            "{name}: not verified, since this machine cannot run the wheel; run `tfbuild test` on one that can"
+        ));
+    }
+}
+
+fn was_run(outcome: &Outcome) -> bool {
+    outcome.verified != Some(Verified::Static)
 }
 
 /// The count of each status among several builds, with the names of those that went wrong.
@@ -56,7 +74,9 @@ pub fn all<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) {
             _ => count,
         })
     });
+    let unverified = outcomes.iter().filter(|outcome| !was_run(outcome)).count();
     if outcomes.len() > 1 {
-        output::status(&parts.collect::<Vec<_>>().join(", "));
+        let unverified = (unverified > 0).then(|| format!("{unverified} of them not verified"));
+        output::status(&parts.chain(unverified).collect::<Vec<_>>().join(", "));
     }
 }

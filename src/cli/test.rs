@@ -66,8 +66,7 @@ pub fn run(arguments: Args) -> Result<u8> {
     let settings = arguments.settings.completed()?;
     settings.home().open()?;
     signals::catch()?;
-    fs_err::create_dir_all(settings.work_root())?;
-    let folder = tempfile::Builder::new().prefix("test-").tempdir_in(settings.work_root())?;
+    let folder = tfbuild::store::draft_folder(settings.work_root())?;
     let started = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let log = Log::open(settings.home().logs().join(format!("test-{started}-{}.log", std::process::id())))?;
     let progress = Progress::plain();

@@ -18,9 +18,9 @@ use super::progress::Progress;
 pub struct Args {
     #[command(flatten)]
     recipe: RecipeArgs,
-    /// The bundle to write
+    /// The bundle to write [default: RECIPE.bundle]
     #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    out: Option<PathBuf>,
     /// The builder's glibc, if it is not a machine like this one [default for another architecture or an image: 2.17]
     #[arg(long, value_name = "VERSION")]
     glibc: Option<Version>,
@@ -40,7 +40,9 @@ pub struct Args {
 pub fn run(arguments: Args) -> Result<u8> {
     let (cells, settings) = (arguments.recipe.load()?, arguments.settings.completed()?);
     let options = Options {
-        out: std::path::absolute(arguments.out)?,
+        out: std::path::absolute(
+            arguments.out.unwrap_or_else(|| format!("{}.bundle", cells[0].family).into()),
+        )?,
         glibc: arguments.glibc,
         allow_missing: arguments.allow_missing,
         force: arguments.force,

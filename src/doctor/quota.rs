@@ -23,7 +23,7 @@ pub fn probe() -> Vec<Quota> {
     let command =
         Command::new(program).args(["--no-wrap", "--raw-grace", "--show-mntpoint", "--hide-device"]);
     // Over a limit it prints the same table, and fails.
-    let table = process::capture(&command, PATIENCE).unwrap_or_else(|failure| failure.to_string());
+    let table = process::capture_both(&command, PATIENCE).map(|ended| ended.stdout).unwrap_or_default();
     table.lines().filter_map(row).collect()
 }
 

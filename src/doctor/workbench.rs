@@ -68,13 +68,13 @@ impl Workbench {
 
     /// What it printed, whether it succeeded or not.
     pub(super) fn run(&self, command: Command) -> Result<String, String> {
-        process::capture(&command.dir(self.folder.path()), PATIENCE).map_err(|error| {
-            let text = error.to_string();
-            // A killed program says nothing, so there its status is kept.
-            text.split_once("): ")
-                .filter(|(status, _)| !status.contains("SIGKILL"))
-                .map_or(text.as_str(), |(_, output)| output)
-                .to_owned()
-        })
+        let ended = process::capture_both(&command.dir(self.folder.path()), PATIENCE)
+            .map_err(|error| error.to_string())?;
+        match ended.status.code() {
+            Some(0) => Ok(ended.text()),
+            Some(_) => Err(ended.text()),
+            // A killed program may say nothing.
+            None => Err(format!("{}\nit was ended by {}", ended.text(), ended.status).trim().to_owned()),
+        }
     }
 }

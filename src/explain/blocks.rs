@@ -16,7 +16,11 @@ pub(super) fn for_each(mut log: impl Read, mut visit: impl FnMut(&[u8])) -> io::
     let mut plain = Vec::new();
     loop {
         let room = BLOCK - unread.len();
-        log.by_ref().take(room as u64).read_to_end(&mut unread)?;
+        match log.by_ref().take(room as u64).read_to_end(&mut unread) {
+            // A killed job leaves its gzipped log cut short.
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
+            _ => {}
+        }
         if unread.len() < BLOCK {
             visit(without_escapes(&unread, &mut plain));
             return Ok(());

@@ -10,9 +10,13 @@ mod pattern;
 mod scan;
 mod table;
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
+use encoding_rs_io::DecodeReaderBytes;
+use flate2::bufread::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
+
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 /// What a log says about its failure. Both fields are empty for a log that ends in success.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -64,6 +68,13 @@ pub fn explain(log: impl Read) -> io::Result<Explanation> {
     let mut scan = scan::Scan::new(table::table());
     blocks::for_each(log, |block| scan.read(block))?;
     Ok(scan.finish())
+}
+
+/// The same for a log as a user has saved it, which may be gzipped, or in UTF-16 from PowerShell.
+pub fn explain_saved(mut log: impl BufRead) -> io::Result<Explanation> {
+    let is_gzipped = log.fill_buf()?.starts_with(GZIP_MAGIC);
+    let bytes: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(log)) } else { Box::new(log) };
+    explain(DecodeReaderBytes::new(bytes))
 }
 
 /// The code of every kind of failure that [`explain`] knows.

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::item::{Item, last_use};
 use super::kind::{DISCARDED, Kind};
-use super::policy::{Hold, Policy};
-use crate::store::{self, Lock};
+use super::policy::{Hold, Policy, keeps_something};
+use crate::event::Reporter;
+use crate::stages::source::edits;
+use crate::store::{self, Home, Lock, WorkDir};
 
 #[derive(Default)]
 pub struct Bin {
@@ -16,11 +18,22 @@ pub struct Bin {
 }
 
 impl Bin {
-    pub fn discard(&mut self, item: &Item, policy: &Policy) -> Result<(), Hold> {
+    pub fn discard(
+        &mut self,
+        item: &Item,
+        policy: &Policy,
+        home: &Home,
+        reporter: &dyn Reporter,
+    ) -> Result<(), Hold> {
         let _lock = match item.kind {
             Kind::Work => {
                 let lock = Lock::try_acquire(&item.path).map_err(|error| Hold::Failed(error.to_string()))?;
-                Some(lock.ok_or(Hold::InUse)?)
+                let (lock, work) = (lock.ok_or(Hold::InUse)?, WorkDir::new(item.path.clone()));
+                edits::save_all(&work, home, reporter).map_err(|error| Hold::Failed(error.to_string()))?;
+                if keeps_something(&work) {
+                    return Err(Hold::Wheel);
+                }
+                Some(lock)
             }
             _ => None,
         };

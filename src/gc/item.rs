@@ -1,8 +1,8 @@
 //! One thing that is kept or removed whole: its size, and when it was last used.
 
 use std::collections::HashSet;
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -60,6 +60,12 @@ impl Item {
 
 pub fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// Leaves the time of last reading, by which things are ordered. Only a file's owner can.
+pub fn open_unseen(path: &Path) -> std::io::Result<File> {
+    let unseen = rustix::fs::OFlags::NOATIME.bits() as i32;
+    File::options().read(true).custom_flags(unseen).open(path).or_else(|_| File::open(path))
 }
 
 /// Reading counts only for a file, since `gc` itself reads every folder.

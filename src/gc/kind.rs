@@ -73,10 +73,10 @@ pub(super) enum Place {
     Bookkeeping,
 }
 
-/// Paths in the home, with `/` after a folder. The first that matches holds.
+/// Paths in the home, with `/` after a folder. The first that matches holds. A name alone proves nothing: see `evidence`.
 const LAYOUT: &[(&str, Place)] = &[
-    (r"(.*/)?\.(tfbuild-[^/]+|tmp[A-Za-z0-9]{6})/?", Place::Item(Kind::Leftovers)),
-    (r"format-version|fingerprint-key|.*\.lock|disk-cache/gc/|first-seen/", Place::Bookkeeping),
+    (r"(.*/)?\.tfbuild-([A-Za-z0-9]{6}|discarded-[0-9]+-[0-9]+)/?", Place::Item(Kind::Leftovers)),
+    (r"format-version|fingerprint-key|.*\.lock|disk-cache/gc/|first-seen/|collected/", Place::Bookkeeping),
     (
         r"(bundles|conda|containers|locks|logs|pinned|probes|python-packages|reservations(/[^/]+)?|running|tmp)/",
         Place::Folder,
@@ -84,24 +84,24 @@ const LAYOUT: &[(&str, Place)] = &[
     (r"mirror\.git/", Place::Item(Kind::Mirror)),
     (r"containers/[0-9a-f]{10}/|(containers/[^/]+/)?(tools|pinned)/", Place::Folder),
     (r"(containers/[^/]+/)?tools/[^/]+-[0-9a-f]{10}/", Place::Item(Kind::Tools)),
-    (r"(containers/[^/]+/)?pinned/[^/]+/", Place::Item(Kind::Pinned)),
-    (r"bundles/[^/]+/", Place::Item(Kind::Bundles)),
+    (r"(containers/[^/]+/)?pinned/([0-9a-f]{10}|bundle-[0-9a-f]{16})/", Place::Item(Kind::Pinned)),
+    (r"bundles/[0-9a-f]{16}(\.partial)?/", Place::Item(Kind::Bundles)),
     (r"downloads/(content_addressable/([a-z0-9]+/)?)?", Place::Folder),
     // Bazel 8 keeps unpacked repositories in `contents`.
     (r"downloads/(content_addressable/[^/]+/[0-9a-f]{40,}|contents)/", Place::Item(Kind::Downloads)),
     (r"disk-cache/(tmp/|(ac|cas)/([0-9a-f]{2}/)?)?", Place::Folder),
     // Older Bazels keep their entries, and their drafts, at the top.
     (r"disk-cache/((ac|cas)(/[0-9a-f]{2}/|/|_))?[0-9a-f]{40,}", Place::Item(Kind::DiskCache)),
-    (r"disk-cache/(tmp/[^/]+|[0-9a-f-]{36})", Place::Item(Kind::Leftovers)),
+    (r"disk-cache/(tmp/)?[0-9a-f-]{36}", Place::Item(Kind::Leftovers)),
     (r"conda/packages/", Place::Folder),
-    (r"conda/packages/\.[^/]+/", Place::Item(Kind::Leftovers)),
+    (r"conda/packages/\.[^/]+-[0-9][^/]*-[^/]+/", Place::Item(Kind::Leftovers)),
     (r"conda/packages/[^/]+-[^/]+-[^/]+/", Place::Item(Kind::CondaPackages)),
     (r"conda/(index|installed)/|probes/[0-9a-f]{10}", Place::Item(Kind::Indexes)),
     (
         r"python-packages/([0-9]+\.[0-9]+|cache|(pip|pristine)-[0-9a-f]{10})/",
         Place::Item(Kind::PythonPackages),
     ),
-    (r"logs/[^/]*[0-9]{8}-[0-9]{6}[^/]*\.log|tmp/steps\.log", Place::Item(Kind::Logs)),
+    (r"logs/[^/]+-[0-9]{8}-[0-9]{6}-[0-9]+\.log|tmp/steps\.log", Place::Item(Kind::Logs)),
 ];
 
 impl Place {

@@ -1,6 +1,7 @@
 //! Shows what takes the space in the home and the work folder, and trims them beside running builds.
 
 mod bin;
+mod evidence;
 mod item;
 mod kind;
 mod needs;
@@ -14,7 +15,7 @@ use std::time::SystemTime;
 pub use kind::Kind;
 pub use report::{Group, Kept, Named, Report, Trim};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::Reporter;
 use crate::settings::Settings;
 use crate::store::presence::{self, Roll};
@@ -65,28 +66,16 @@ pub fn trim(settings: &Settings, max: Size, reporter: &dyn Reporter) -> Result<R
     let policy = Policy { now, running_since: running_since(since, &stock) };
 
     let mut bin = Bin::default();
-    let fates = sweep::sweep(&stock, &needs, &policy, max.0, &mut |item| bin.discard(item, &policy));
+    let fates =
+        sweep::sweep(&stock, &needs, &policy, max.0, &mut |item| bin.discard(item, &policy, &home, reporter));
     drop(alone);
     let trim = Trim::new(&stock.items, &fates, max.0, false, bin.empty());
     Ok(Report::new(&stock, policy.running_since, Some(trim)))
 }
 
-/// The home, unless it is some other folder, whose `tools` or `logs` would be taken for tfbuild's.
 fn recognized(settings: &Settings) -> Result<Home> {
     let home = settings.home();
-    let mut entries = fs_err::read_dir(home.root()).into_iter().flatten().flatten();
-    // `plan` leaves probes without making the home, and a first build makes it by way of a draft.
-    let is_in_use = entries
-        .any(|entry| entry.path() != home.probes() && !item::name_of(&entry.path()).starts_with(".tfbuild-"));
-    if home.root().join("format-version").exists() {
-        home.prepare()?;
-    } else if is_in_use {
-        return Err(Error::usage(
-            format!("{} is not a home of tfbuild's: it has no file `format-version`", home.root().display()),
-            "check --home and TFBUILD_HOME",
-        ));
-    }
-    Ok(home)
+    home.check().map(|()| home)
 }
 
 fn take_stock(settings: &Settings) -> Result<(Stock, Vec<Need>)> {

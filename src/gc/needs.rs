@@ -1,10 +1,8 @@
 //! Which items would be broken, yet look whole, without another.
 
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::item::{Item, TOOL_MARKER, name_of};
+use super::item::{Item, TOOL_MARKER, name_of, open_unseen};
 use super::kind::Kind;
 use super::stock::Stock;
 use crate::store::WorkDir;
@@ -89,11 +87,6 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs_err::read_dir(folder.to_owned()).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// Leaves the time of last reading, by which tools are ordered. Only a file's owner can.
 fn read_unseen(path: &Path) -> Option<String> {
-    let unseen = rustix::fs::OFlags::NOATIME.bits() as i32;
-    let file = std::fs::File::options().read(true).custom_flags(unseen).open(path);
-    let mut text = String::new();
-    file.or_else(|_| std::fs::File::open(path)).ok()?.read_to_string(&mut text).ok()?;
-    Some(text)
+    open_unseen(path).and_then(std::io::read_to_string).ok()
 }

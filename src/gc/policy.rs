@@ -8,8 +8,8 @@ use super::item::Item;
 use super::kind::{DISCARDED, Kind};
 use super::needs::Need;
 use super::stock::Stock;
+use crate::stages::source::edits;
 use crate::store::{Lock, WorkDir};
-use crate::wheel;
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// From 7 on, Bazel fetches a cached output only once something needs it, and counts on its being
@@ -48,7 +48,7 @@ impl Hold {
             Self::Foreign => "not a cache of tfbuild's",
             Self::Mirror => "it may hold the only copy of a commit that a record names",
             Self::InUse => "a build is working there",
-            Self::Wheel => "its folder `kept` has a wheel that could go nowhere else",
+            Self::Wheel => "it has a wheel in `kept`, or work of yours that no patch can hold",
             Self::Running => "a running tfbuild may need it",
             Self::Needed => "something that stays needs it",
             Self::Failed(error) => error,
@@ -74,7 +74,7 @@ impl Policy {
         let is_safe = match item.kind {
             Kind::Other => return Some(Hold::Foreign),
             Kind::Mirror => return Some(Hold::Mirror),
-            Kind::Work if wheel::find_in(&WorkDir::new(item.path.clone()).kept()).is_ok() => {
+            Kind::Work if keeps_something(&WorkDir::new(item.path.clone())) => {
                 return Some(Hold::Wheel);
             }
             Kind::Work => {
@@ -107,6 +107,11 @@ impl Policy {
         });
         order
     }
+}
+
+pub fn keeps_something(work: &WorkDir) -> bool {
+    fs_err::read_dir(work.kept()).is_ok_and(|mut entries| entries.next().is_some())
+        || edits::has_git_work(work)
 }
 
 /// Makes each tool as recently used as whatever stands on it.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::FileType;
 use std::path::{Path, PathBuf};
 
+use super::evidence;
 use super::item::{Item, WORK_MARKER, name_of};
 use super::kind::{Kind, Place};
 use crate::error::Result;
@@ -49,7 +50,9 @@ impl Stock {
             match Place::of(&relative) {
                 _ if self.counted.contains(&path) => {}
                 _ if file.is_symlink() => self.links.push(path),
-                Place::Item(kind) => self.add(kind, path),
+                Place::Item(kind) => {
+                    self.add(if evidence::is_ours(kind, &path) { kind } else { Kind::Other }, path)
+                }
                 Place::Folder => self.visit_home(&path, &relative)?,
                 Place::Bookkeeping => {}
             }
@@ -78,9 +81,6 @@ impl Stock {
                 continue;
             } else if !is_ours || name.ends_with(".lock") {
                 continue;
-            } else if file.is_dir() && regex!(r"^test-[A-Za-z0-9]{6}$").is_match(name) {
-                // The folder of a `tfbuild test`.
-                Kind::Leftovers
             } else {
                 Kind::Other
             };

@@ -36,8 +36,10 @@ impl Stamp {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Known {
     pub wheel: Stamp,
-    /// Of the `.metadata` file beside it.
-    pub metadata: Stamp,
+    /// Of the `.metadata` file beside it, unless that is another program's and says something else.
+    pub metadata: Option<Stamp>,
+    /// Of its build record, and whether that says that it was never run.
+    pub record: Option<(Stamp, bool)>,
     pub contents: Contents,
 }
 

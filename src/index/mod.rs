@@ -9,6 +9,7 @@ mod newest;
 mod pages;
 mod scan;
 mod simple;
+mod unverified;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,8 @@ use crate::store::Lock;
 use address::Base;
 pub use address::set_url;
 use scan::Scanner;
+use unverified::Allowed;
+pub use unverified::Unverified;
 
 /// The hidden folder that holds the lock, the cache and the address.
 const STATE: &str = ".tfbuild";
@@ -51,14 +54,19 @@ pub struct Index {
 }
 
 /// Brings every page under `root` up to date. Once it returns, none links to a wheel in `withdrawn`.
-pub fn update(root: &Path, withdrawn: &[PathBuf], reporter: &dyn Reporter) -> Result<Summary> {
+pub fn update(
+    root: &Path,
+    withdrawn: &[PathBuf],
+    unverified: Unverified,
+    reporter: &dyn Reporter,
+) -> Result<Summary> {
     if !root.is_dir() {
         return Err(Error::usage(
             format!("{} is not a folder", root.display()),
             "give the folder that holds the wheels, such as dist",
         ));
     }
-    write(&std::path::absolute(root)?, withdrawn, reporter).map_err(|error| {
+    write(&std::path::absolute(root)?, withdrawn, unverified, reporter).map_err(|error| {
         error.while_doing(
             format_args!("cannot index {}", root.display()),
             "check that you can write to the folder, and that its disk has room",
@@ -66,12 +74,24 @@ pub fn update(root: &Path, withdrawn: &[PathBuf], reporter: &dyn Reporter) -> Re
     })
 }
 
-fn write(root: &Path, withdrawn: &[PathBuf], reporter: &dyn Reporter) -> Result<Summary> {
+fn write(
+    root: &Path,
+    withdrawn: &[PathBuf],
+    unverified: Unverified,
+    reporter: &dyn Reporter,
+) -> Result<Summary> {
     let _lock = Lock::acquire(&root.join(STATE).join("index"), reporter)?;
     let (history, base) = (History::read(root)?, Base::read(root)?);
-    let scan = Scanner::new(root, withdrawn).scan()?;
+    let mut scan = Scanner::new(root, withdrawn, Allowed::read(root, unverified)?).scan()?;
+    newest::yank_outranking(&mut scan.variants, &history);
     let mut findings = scan.findings;
     let stocked: Vec<_> = scan.variants.iter().filter(|variant| !variant.projects.is_empty()).collect();
+
+    if let Some(page) = stocked.iter().find_map(|variant| simple::foreign_page(variant)) {
+        let message =
+            format!("{} was not written by tfbuild, and the index would replace it", page.display());
+        return Err(Error::usage(message, "move that `simple` folder away, or use another folder"));
+    }
 
     // A file appears before the first link to it, and goes after the last.
     stocked.iter().try_for_each(|variant| simple::publish(variant))?;

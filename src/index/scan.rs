@@ -9,10 +9,13 @@ use std::path::{Path, PathBuf};
 
 use super::cache::{Cache, Known, Stamp};
 use super::contents::Contents;
+use super::unverified::Allowed;
 use super::{address, pages};
 use crate::error::Result;
 use crate::finding::Finding;
 use crate::process::signals;
+use crate::store;
+use crate::store::record::{Record, Verified, unverified_marker};
 use crate::wheel::{WheelName, requirement_name};
 
 const SIMPLE: &str = "simple";
@@ -24,6 +27,9 @@ pub struct Wheel {
     pub link: String,
     pub stamp: Stamp,
     pub contents: Contents,
+    pub has_metadata: bool,
+    /// Installers then take it only by its exact version.
+    pub is_yanked: bool,
 }
 
 /// A folder that gets an index if it has wheels.
@@ -64,18 +70,20 @@ pub struct Scan {
 pub struct Scanner<'a> {
     root: &'a Path,
     withdrawn: HashSet<PathBuf>,
+    allowed: Allowed<'a>,
     before: Cache,
     after: Cache,
     scan: Scan,
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(root: &'a Path, withdrawn: &[PathBuf]) -> Self {
+    pub fn new(root: &'a Path, withdrawn: &[PathBuf], allowed: Allowed<'a>) -> Self {
         // The same folder may be reached through a link, by the caller or by the scan.
         let real = |wheel: &PathBuf| Some(wheel.parent()?.canonicalize().ok()?.join(wheel.file_name()?));
         Self {
             root,
             withdrawn: withdrawn.iter().filter_map(real).collect(),
+            allowed,
             before: Cache::read(root),
             after: Cache::default(),
             scan: Scan { variants: Vec::new(), read: 0, findings: Vec::new() },
@@ -104,7 +112,10 @@ impl<'a> Scanner<'a> {
         let mut variant = Variant { name, folder, projects: BTreeMap::new(), orphans: Vec::new() };
         for file in files {
             if let Some(wheel) = file.as_bytes().strip_suffix(b".metadata") {
-                if wheel.ends_with(b".whl") && !files.contains(OsStr::from_bytes(wheel)) {
+                let (wheel, now) = (OsStr::from_bytes(wheel), Stamp::of(&variant.folder.join(file)).ok());
+                let is_ours =
+                    self.before.0.get(&variant.link(wheel)).is_some_and(|known| known.metadata == now);
+                if is_ours && !files.contains(wheel) {
                     variant.orphans.push(variant.folder.join(file));
                 }
             } else if file.as_bytes().ends_with(b".whl")
@@ -128,16 +139,21 @@ impl<'a> Scanner<'a> {
             Err(invalid) => return Ok(self.leave_out(&path, "that is not a wheel's name", &invalid.help)),
         };
         let beside = path.with_extension("whl.metadata");
+        let (before, metadata_now) = (self.before.0.remove(&link), Stamp::of(&beside).ok());
+        let was_ours = before.as_ref().is_some_and(|known| known.metadata.is_some());
         let is_current = |known: &Known| {
-            Stamp::of(&path).ok() == Some(known.wheel) && Stamp::of(&beside).ok() == Some(known.metadata)
+            Stamp::of(&path).ok() == Some(known.wheel)
+                && (known.metadata.is_some() && metadata_now == known.metadata)
         };
-        let known = match self.before.0.remove(&link).filter(is_current) {
+        let mut known = match before.filter(is_current) {
             Some(known) => known,
             None => match read_at_rest(&path) {
                 Ok((stamp, contents, metadata)) => {
                     self.scan.read += 1;
-                    pages::write(&beside, &metadata)?;
-                    Known { wheel: stamp, metadata: Stamp::of(&beside)?, contents }
+                    let is_ours = was_ours || store::read_if_any(&beside)?.is_none_or(|old| old == metadata);
+                    let written =
+                        is_ours.then(|| pages::write(&beside, &metadata).and_then(|()| Stamp::of(&beside)));
+                    Known { wheel: stamp, metadata: written.transpose()?, record: None, contents }
                 }
                 Err(error) => {
                     let help = "if it is still being copied, index again afterwards; if not, remove it";
@@ -145,8 +161,36 @@ impl<'a> Scanner<'a> {
                 }
             },
         };
+        let was_never_run =
+            || Record::of(&path).is_some_and(|record| record.run.verified == Verified::Static);
+        known.record = Stamp::of(&Record::path_for(&path)).ok().map(|now| {
+            known.record.filter(|(then, _)| *then == now).unwrap_or_else(|| (now, was_never_run()))
+        });
         self.after.0.insert(link.clone(), known.clone());
-        Ok(Some(Wheel { name, link, stamp: known.wheel, contents: known.contents }))
+        if (known.record.is_some_and(|(record, never_run)| never_run || record.size == 0)
+            || unverified_marker(&path).exists())
+            && !self.allowed.allows(&path, &known.contents.sha256)?
+        {
+            let finding = Finding::warning(
+                "wheel-unverified",
+                format!("{} is left out of the index: it was never run", path.display()),
+            );
+            self.scan.findings.push(
+                finding.help(
+                    "once `tfbuild test` passes on a machine that it is for, pass --include-unverified",
+                ),
+            );
+            return Ok(None);
+        }
+        let has_metadata = known.metadata.is_some();
+        Ok(Some(Wheel {
+            name,
+            link,
+            stamp: known.wheel,
+            contents: known.contents,
+            has_metadata,
+            is_yanked: false,
+        }))
     }
 
     fn leave_out(&mut self, path: &Path, why: impl Display, help: &str) -> Option<Wheel> {

@@ -1,13 +1,20 @@
 //! The pages that installers read: PEP 503, with the metadata attributes of PEP 658 and PEP 714.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use minijinja::HtmlEscape;
 
 use super::scan::{Variant, Wheel};
 use super::{address, pages};
 use crate::store;
+
+/// A page that `publish` would replace, and that tfbuild did not write.
+pub fn foreign_page(variant: &Variant) -> Option<PathBuf> {
+    let folders =
+        variant.projects.keys().map(|project| variant.simple().join(project)).chain([variant.simple()]);
+    folders.map(|folder| folder.join(pages::FILE)).find(|page| pages::is_foreign(page))
+}
 
 pub fn publish(variant: &Variant) -> io::Result<()> {
     let simple = variant.simple();
@@ -42,10 +49,13 @@ fn anchor(wheel: &Wheel) -> String {
         (address::segment(name.as_bytes()), &contents.sha256, &contents.metadata_sha256);
     let python = contents.requires_python.as_ref();
     let python = python.map(|range| format!(r#" data-requires-python="{}""#, HtmlEscape(range)));
+    let metadata =
+        format!(r#" data-core-metadata="sha256={metadata}" data-dist-info-metadata="sha256={metadata}""#);
     format!(
-        "<a href=\"../../{file}#sha256={hash}\"{} data-core-metadata=\"sha256={metadata}\" \
-         data-dist-info-metadata=\"sha256={metadata}\">{name}</a>",
-        python.unwrap_or_default()
+        "<a href=\"../../{file}#sha256={hash}\"{}{}{}>{name}</a>",
+        python.unwrap_or_default(),
+        if wheel.has_metadata { &metadata } else { "" },
+        if wheel.is_yanked { r#" data-yanked="a later build has a lower version""# } else { "" },
     )
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::condition::Condition;
+use super::condition::{Condition, multi_line_regex};
 use super::table;
 use crate::values::{Arch, Version, VersionRange};
 
@@ -16,6 +16,10 @@ pub struct Needs {
     pub links_libcuda: VersionRange,
     pub tool_variables: Vec<String>,
     pub search_variables: Vec<String>,
+    pub action_programs: Vec<String>,
+    pub linked_by_default: Vec<String>,
+    #[serde(deserialize_with = "multi_line_regex")]
+    pub names_of_outputs: regex::Regex,
     pub without_pypi_wheels: Vec<Condition>,
     pub programs: Vec<Program>,
     pub cuda_headers: Vec<CudaHeader>,

@@ -22,6 +22,7 @@ struct Table {
     snapshot: String,
     suites: Vec<Suite>,
     emulator_suite: String,
+    not_emulated: Vec<String>,
     compiler_libraries: Vec<String>,
     emulated_cpus: BTreeMap<String, String>,
 }
@@ -55,4 +56,8 @@ pub fn is_compiler_library(file: &str) -> bool {
 /// QEMU's name for a processor.
 pub fn emulated_cpu(cpu: &str) -> &str {
     TABLE.emulated_cpus.get(cpu).map_or(cpu, String::as_str)
+}
+
+pub fn is_emulated(baseline: &str) -> bool {
+    !TABLE.not_emulated.iter().any(|name| name == baseline)
 }

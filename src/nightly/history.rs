@@ -54,10 +54,9 @@ impl History {
     /// Empty where `nightly` has not run.
     pub fn read(out: &Path) -> Result<Self> {
         let path = out.join(FILE);
-        if !path.exists() {
+        let Some(json) = store::read_if_any(&path)? else {
             return Ok(Self { format_version: FORMAT_VERSION, entries: Vec::new() });
-        }
-        let json = fs_err::read(&path)?;
+        };
         store::check_format(&json, &path, FORMAT_VERSION)?;
         serde_json::from_slice(&json).map_err(|error| {
             Error::usage(
@@ -82,6 +81,6 @@ impl History {
     }
 
     pub fn write(&self, out: &Path) -> Result<()> {
-        Ok(store::write(&out.join(FILE), serde_json::to_vec(self)?)?)
+        Ok(store::write_durably(&out.join(FILE), serde_json::to_vec(self)?)?)
     }
 }

@@ -1,13 +1,20 @@
 //! The user's own command, which gets a night's summary.
 
+use std::path::Path;
+
 use super::Summary;
 use crate::error::{Error, Result};
 use crate::process::{self, Command};
 
 /// `hook` is a shell command. The summary is its input, and its output goes with our messages.
 pub fn run_hook(hook: &str, summary: &Summary) -> Result<()> {
-    let file = tempfile::NamedTempFile::new()?;
-    serde_json::to_writer_pretty(file.as_file(), summary)?;
+    let write_in = |folder: &Path| -> Result<_> {
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        serde_json::to_writer_pretty(file.as_file(), summary)?;
+        Ok(file)
+    };
+    // A full disk is what the hook most needs to report.
+    let file = write_in(&std::env::temp_dir()).or_else(|_| write_in(Path::new("/dev/shm")))?;
     let shell =
         Command::default().args(["/bin/sh", "-c", r#"exec /bin/sh -c "$0" <"$TFBUILD_SUMMARY" >&2"#, hook]);
     let status = process::run_attached(&shell.env("TFBUILD_SUMMARY", file.path()))?;

@@ -5,7 +5,7 @@ mod hook;
 mod prune;
 mod publish;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,12 +18,13 @@ pub use hook::run_hook;
 
 use crate::error::{Error, Result};
 use crate::event::Reporter;
-use crate::index;
-use crate::pipeline::{self, Goal, Options, Outcome, Status};
+use crate::index::{self, Unverified};
+use crate::pipeline::{self, Fault, Goal, Options, Outcome, Status};
 use crate::recipe::Recipe;
 use crate::secrets::masked;
 use crate::settings::Settings;
 use crate::stages::source;
+use crate::store::record::Record;
 use crate::store::{self, Lock};
 use history::{Entry, Failure, History};
 
@@ -35,8 +36,8 @@ pub struct Night {
     pub options: Options,
     /// How many wheels of each cell stay.
     pub keep: NonZeroUsize,
-    /// Today in UTC, unless given.
-    pub date: Option<Date>,
+    /// Whether this run's wheels are served even if they were never run.
+    pub include_unverified: bool,
 }
 
 /// The JSON of `nightly`, which a hook gets too.
@@ -46,6 +47,20 @@ pub struct Summary {
     pub page: PathBuf,
     pub builds: Vec<Build>,
     pub pruned: Vec<PathBuf>,
+    /// What stopped the run as a whole.
+    pub error: Option<Fault>,
+}
+
+impl Summary {
+    /// That of a night that has yet to begin. Its date is today in UTC, unless given.
+    pub fn new(out: &Path, date: Option<Date>) -> Self {
+        let page = std::path::absolute(out).unwrap_or_else(|_| out.to_owned()).join("index.html");
+        Self { night: date.unwrap_or_else(today), page, builds: Vec::new(), pruned: Vec::new(), error: None }
+    }
+}
+
+fn today() -> Date {
+    TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date()
 }
 
 #[derive(Debug, Serialize)]
@@ -56,56 +71,94 @@ pub struct Build {
     pub range: Option<String>,
 }
 
-/// Builds and publishes `cells`. `tell` gets each as soon as it is installable, or has failed.
+/// Builds and publishes `cells`, and fills `summary` as far as it gets. `tell` gets each cell as soon as it is
+/// installable, or has failed.
 pub fn run(
     cells: Vec<Recipe>,
     night: &Night,
+    summary: &mut Summary,
     settings: &Settings,
     reporter: &dyn Reporter,
     tell: &dyn Fn(&Build) -> Result<()>,
-) -> Result<Summary> {
-    let (out, names) = (&night.options.out, distinct_names(&cells)?);
+) -> Result<()> {
+    let (out, date, names) = (&night.options.out, summary.night, distinct_names(&cells)?);
     let _lock = Lock::acquire(&out.join(STATE).join("nightly"), reporter)?;
     let mut history = History::read(out)?;
-    let date = night.date.unwrap_or_else(|| TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date());
+    let families: HashMap<_, _> = cells.iter().map(|cell| (cell.name.clone(), cell.family.clone())).collect();
     let goal = |cell: Recipe| {
         let options = Options {
             out: incoming(out, &cell.name),
             stamp: Some(date.strftime(".dev%Y%m%d").to_string()),
-            // Only the newest counts: after a change is taken back, pip must not go on getting it.
-            published: history.last_good(&cell.name).and_then(|entry| Some(out.join(entry.wheel.as_ref()?))),
+            published: last_wheel(&cell, &history, out, date)?,
             ..night.options.for_cell(&cell)
         };
-        Goal::new(cell, options, settings)
+        Ok(Goal::new(cell, options, settings))
     };
-    let goals: Vec<_> = cells.into_iter().map(goal).collect();
+    let goals: Vec<_> = cells.into_iter().map(goal).collect::<Result<_>>()?;
 
-    let mut builds = Vec::new();
+    let mut served = Vec::new();
     pipeline::build_all(&goals, settings, Arc::default(), reporter, &mut |mut outcome| {
         let waiting = incoming(out, &outcome.name);
         if outcome.wheel.as_ref().is_some_and(|wheel| wheel.starts_with(&waiting)) {
-            publish::wheel(&mut outcome, out, &history, &names);
+            let family = &families[&outcome.name];
+            publish::wheel(&mut outcome, family, out, &history);
         }
         let range = range(&outcome, &history);
         publish::log(&mut outcome, out);
         if !outcome.was_interrupted() {
             history.add(entry(&outcome, date, range.clone(), out, settings));
         }
-        if outcome.status == Status::Built {
+        served.extend(outcome.wheel.clone().filter(|_| night.include_unverified));
+        let is_built = outcome.status == Status::Built;
+        summary.builds.push(Build { outcome, range });
+        if is_built {
             history.write(out)?;
             store::remove(&waiting)?;
-            index::update(out, &[], &())?;
+            index::update(out, &[], Unverified::These(&served), &())?;
         }
-        builds.push(Build { outcome, range });
-        builds.last().map_or(Ok(()), tell)
+        summary.builds.last().map_or(Ok(()), tell)
     })?;
 
-    let pruned = prune::surplus(&history, out, night.keep);
-    prune::history(&mut history, out);
+    let surplus = prune::surplus(&history, &names, out, night.keep);
+    let rejected = prune::rejected(&history, &names, out, night.keep);
+    let logs = prune::history(&mut history, out);
     history.write(out)?;
-    let page = index::update(out, &pruned, reporter)?.page;
-    prune::files(&history, out, &pruned, night.keep)?;
-    Ok(Summary { night: date, page, builds, pruned })
+    index::update(out, &surplus, Unverified::These(&served), reporter)?;
+    prune::remove(&surplus, [rejected, logs].concat())?;
+    summary.pruned = surplus;
+    Ok(())
+}
+
+/// The wheel that makes `cell` unchanged. Only the newest counts: after a change is taken back, pip must not go on
+/// getting it. One with a wrong date is replaced, or some users would not be offered the next.
+fn last_wheel(cell: &Recipe, history: &History, out: &Path, date: Date) -> Result<Option<PathBuf>> {
+    let Some(wheel) = history.last_good(&cell.name).and_then(|entry| Some(out.join(entry.wheel.as_ref()?)))
+    else {
+        return Ok(None);
+    };
+    let Some(record) = Record::of(&wheel) else { return Ok(None) };
+    if let Some(other) =
+        record.run.owner.filter(|other| !cell.owner().is_same_as(other)).and_then(|other| other.recipe)
+    {
+        return Err(Error::usage(
+            format!(
+                "{} publishes as `{}` there already, and the two would share one history",
+                other.display(),
+                cell.name
+            ),
+            "give this recipe another file name, or another --out",
+        ));
+    }
+    let stamp_of = |night: Date| night.strftime(".dev%Y%m%d").to_string();
+    let built =
+        history.entries.iter().filter(|entry| entry.name == cell.name && entry.status == Status::Built);
+    let earliest =
+        built.map(|entry| entry.night).filter(|night| *night <= date).max().map(stamp_of).unwrap_or_default();
+    Ok(record
+        .run
+        .stamp
+        .is_none_or(|stamp| (earliest..=stamp_of(date.max(today()))).contains(&stamp))
+        .then_some(wheel))
 }
 
 fn distinct_names(cells: &[Recipe]) -> Result<BTreeSet<String>> {

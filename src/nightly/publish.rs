@@ -1,6 +1,6 @@
 //! Moves a night's wheels and logs into the published folder. A name never gets other bytes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::STATE;
@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::pipeline::{Outcome, Status};
 use crate::store::{self, record::Record};
 use crate::values::regex;
-use crate::wheel::WheelName;
+use crate::wheel::{WheelName, requirement_name};
 
 pub const LOGS: &str = "logs";
 
@@ -17,13 +17,10 @@ pub const LOGS: &str = "logs";
 /// remember a wheel long after it is pruned.
 type Ledger = BTreeMap<PathBuf, String>;
 
-/// Publishes the wheel of `outcome`, or makes it a failure. `cells` are the names of this run's.
-pub fn wheel(outcome: &mut Outcome, out: &Path, history: &History, cells: &BTreeSet<String>) {
+/// Publishes the wheel of `outcome`, a cell of the recipe `family`, or makes it a failure.
+pub fn wheel(outcome: &mut Outcome, family: &str, out: &Path, history: &History) {
     let Some(waiting) = outcome.wheel.take() else { return };
-    let rivals = cells.iter().filter(|name| **name != outcome.name);
-    let rivals: Vec<_> = rivals.filter_map(|name| history.last_good(name)?.wheel.as_deref()).collect();
-    let last = history.last_good(&outcome.name).and_then(|entry| entry.wheel.as_deref());
-    match link(&waiting, &outcome.name, out, last, &rivals) {
+    match link(&waiting, &outcome.name, family, out, history) {
         Ok(wheel) => {
             (outcome.status, outcome.record) = (Status::Built, Some(Record::path_for(&wheel)));
             outcome.wheel = Some(wheel);
@@ -35,24 +32,21 @@ pub fn wheel(outcome: &mut Outcome, out: &Path, history: &History, cells: &BTree
     }
 }
 
-fn link(waiting: &Path, cell: &str, out: &Path, last: Option<&Path>, rivals: &[&Path]) -> Result<PathBuf> {
+fn link(waiting: &Path, cell: &str, family: &str, out: &Path, history: &History) -> Result<PathBuf> {
     let mut record = Record::read(&Record::path_for(waiting))?;
     let (mut name, sha256): (WheelName, _) =
         (record.run.wheel.name.parse()?, record.run.wheel.sha256.clone());
     let mut folder = PathBuf::from(&record.inputs.variant);
     // pip could not tell this cell's wheels from another's, so it gets an index of its own, for good.
     let own = PathBuf::from(format!("{}-{}", record.inputs.variant, store::file_name(cell)));
-    if last.is_some_and(|last| last.starts_with(&own))
-        || rivals.iter().any(|rival| series(rival) == series(&folder.join(name.to_string())))
-    {
+    let last = history.last_good(cell).and_then(|entry| entry.wheel.as_deref());
+    if last.is_some_and(|last| last.starts_with(&own)) || has_rival(cell, family, &folder, &name, history) {
         folder = own;
     }
 
     let ledger_path = out.join(STATE).join("published.json");
-    let mut ledger: Ledger = match ledger_path.exists() {
-        true => serde_json::from_slice(&fs_err::read(&ledger_path)?)?,
-        false => Ledger::new(),
-    };
+    let ledger = store::read_if_any(&ledger_path)?.map(|json| serde_json::from_slice(&json));
+    let mut ledger: Ledger = ledger.transpose()?.unwrap_or_default();
     let place_of = |name: &WheelName| folder.join(name.to_string());
     // Installers prefer the highest build tag, so a name is taken again only if it is the last one used.
     let is_used =
@@ -66,7 +60,7 @@ fn link(waiting: &Path, cell: &str, out: &Path, last: Option<&Path>, rivals: &[&
     }
     let place = place_of(&name);
     ledger.insert(place.clone(), sha256);
-    store::write(&ledger_path, serde_json::to_vec(&ledger)?)?;
+    store::write_durably(&ledger_path, serde_json::to_vec(&ledger)?)?;
 
     let wheel = out.join(place);
     record.run.wheel.name = name.to_string();
@@ -79,9 +73,23 @@ fn link(waiting: &Path, cell: &str, out: &Path, last: Option<&Path>, rivals: &[&
     Ok(wheel)
 }
 
-/// What the wheels of one cell have in common from night to night.
-fn series(wheel: &Path) -> String {
-    regex!(r"\.dev[0-9]{8}(\+[\w.]+)?(-[0-9]+)?-").replace(&wheel.to_string_lossy(), "$1-").into_owned()
+/// Whether pip would weigh `name` against the wheels of a cell that came to `folder` before this one did.
+fn has_rival(cell: &str, family: &str, folder: &Path, name: &WheelName, history: &History) -> bool {
+    let there = history.entries.iter().filter_map(|entry| {
+        let wheel = entry.wheel.as_ref().filter(|wheel| wheel.parent() == Some(folder))?;
+        Some((entry.name.as_str(), wheel.file_name()?.to_str()?.parse::<WheelName>().ok()?))
+    });
+    let project = |name: &WheelName| (requirement_name(&name.distribution), name.python.clone());
+    let arch = |name: &WheelName| {
+        regex!("x86_64|ppc64le|aarch64").find(&name.platform).map(|arch| arch.as_str().to_owned())
+    };
+    let release = |name: &WheelName| regex!(r"\.dev[0-9]{8}").replace(&name.version, "").into_owned();
+    let alike = there.filter(|(_, other)| project(other) == project(name) && arch(other) == arch(name));
+    alike.take_while(|(other, _)| *other != cell).any(|(other, wheel)| {
+        // The releases of one matrix are meant to stand side by side.
+        let is_sibling = cell != family && other.starts_with(&format!("{family}-"));
+        !is_sibling || (release(&wheel), &wheel.platform) == (release(name), &name.platform)
+    })
 }
 
 /// Copies the log of a build that ran, which was masked as it was written. If that fails, it stays in the home.

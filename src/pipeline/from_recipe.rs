@@ -1,10 +1,9 @@
 //! Builds a recipe here: gets the source, plans with its facts, and runs the plan unless nothing has changed.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::job::Job;
-use super::{Builder, Status, inputs, placement};
+use super::{Builder, Seen, Status, inputs, placement};
 use crate::error::Result;
 use crate::event::{Event, Reporter};
 use crate::finding::{Finding, Level};
@@ -60,11 +59,12 @@ fn run(build: &Build, context: &Context, job: &mut Job) -> Result<Status> {
     for finding in job.outcome.findings.iter().filter(|finding| finding.level != Level::Fixed) {
         job.reporter.report(Event::Finding(finding.clone()));
     }
+    context.work.claim_for(build.recipe.file())?;
     let (package, bazel) = (build.recipe.package, &build.tools.bazel.version);
     let mut at = placement(package, bazel, job.work.clone(), context.settings, job.options)?;
     let _memory = job.make_room(package, bazel, &mut at)?;
     let gather =
-        || Ok(inputs::gather(build, context, &mut HashMap::new())?.expect("every tool is installed"));
+        || Ok(inputs::gather(build, context, &mut Seen::default())?.expect("every tool is installed"));
     job.execute(&plan::plan(build, &at).steps, &at, context, &gather)
 }
 
@@ -79,7 +79,7 @@ fn is_unchanged(build: &Build, context: &Context, job: &mut Job) -> Result<bool>
     if options.until != Stage::Collect {
         return Ok(false);
     }
-    let Some(inputs) = inputs::gather(build, context, &mut seen.tools)? else { return Ok(false) };
+    let Some(inputs) = inputs::gather(build, context, seen)? else { return Ok(false) };
     let hash = digest::of_json(&inputs);
     let published = options.published.clone().and_then(|wheel| {
         Record::of(&wheel).filter(|record| record.vouches_for(&wheel, &hash)).map(|record| (wheel, record))

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
+use super::Seen;
 use crate::digest;
 use crate::error::Result;
 use crate::location::Location;
 use crate::plan::{self, Action, Placement, Step, Task};
+use crate::probe::outside::{self, Input, Role};
 use crate::recipe::Source;
 use crate::resolve::Build;
 use crate::secrets::{Fingerprinter, edit_strings, mask_json, masked_file, masked_input, reveal};
@@ -21,18 +23,14 @@ pub const HASH_OF: &str = "sha256/";
 const BAZELRC: &str = "sha256/bazelrc";
 
 /// `None` while a tool has yet to be installed. Gets every source into the mirror.
-/// `known` has the tools that need no second look.
-pub fn gather(
-    build: &Build,
-    context: &Context,
-    known: &mut HashMap<String, Option<Tool>>,
-) -> Result<Option<Inputs>> {
+pub fn gather(build: &Build, context: &Context, seen: &mut Seen) -> Result<Option<Inputs>> {
     let recipe = build.recipe;
     let mut steps = plan::plan(build, &Placement::symbolic()).steps;
-    let Some(tools) = describe_tools(&steps, context, known)? else { return Ok(None) };
+    let Some(tools) = describe_tools(&steps, context, &mut seen.tools)? else { return Ok(None) };
     let commit = source::acquire(&recipe.source, context)?;
     let others =
         recipe.other_sources().map(|(name, from)| Ok((name, source::acquire(from, context)?.id.to_string())));
+    let outside = outside_files(&steps, context.settings, seen)?;
     let files = detach(&mut steps)?;
     let mut steps = json!(steps);
     mask_json(&mut steps);
@@ -67,8 +65,31 @@ pub fn gather(
             Contents::Text(key.of(reveal(&hidden.join("\n")).expose())?),
         );
     }
+    inputs.files.extend(outside);
     add_settings(&mut inputs, context.settings)?;
     Ok(Some(inputs))
+}
+
+/// The hash of each file and folder outside the tree that `steps` read, by its role.
+pub fn outside_files(
+    steps: &[Step],
+    settings: &Settings,
+    seen: &mut Seen,
+) -> Result<Vec<(String, Contents)>> {
+    let leads = steps.iter().find_map(|step| match &step.action {
+        Action::Task(Task::Bazelrc(rc)) => rc.outside.as_ref(),
+        _ => None,
+    });
+    let Some(leads) = leads else { return Ok(Vec::new()) };
+    let (question, home) = (format!("{leads:?}"), settings.home());
+    if !seen.outside.contains_key(&question) {
+        seen.outside.insert(question.clone(), outside::inputs(leads, settings)?);
+    }
+    let entry = |Input { path, sha256, role }: &Input| {
+        let hash = if *role == Role::System { sha256.clone() } else { Fingerprinter(&home).of(sha256)? };
+        Ok((format!("{HASH_OF}outside{}", masked_input(&path.to_string_lossy())), Contents::Text(hash)))
+    };
+    seen.outside[&question].iter().map(entry).collect()
 }
 
 pub fn describe_tools(

@@ -15,8 +15,8 @@ use crate::finding::Finding;
 use crate::knowledge::packages::Package;
 use crate::plan::{self, Action, Placement, SERVER_MB, Stage, Step, Task};
 use crate::process::{Log, signals};
-use crate::stages::{self, Context, Results, toolchain};
-use crate::store::record::{FORMAT_VERSION, Host, Inputs, Record, Run, Verified};
+use crate::stages::{self, Context, Recording, Results, toolchain};
+use crate::store::record::{FORMAT_VERSION, Host, Inputs, Owner, Record, Run, Verified};
 use crate::store::{self, Need, Reservation, WorkDir};
 use crate::values::{Arch, Version};
 
@@ -26,6 +26,7 @@ pub struct Job<'a, 's> {
     pub reporter: Rc<Collecting<'a>>,
     pub outcome: Outcome,
     pub work: WorkDir,
+    owner: Owner,
     started: jiff::Timestamp,
     stage_started: Instant,
     seconds: BTreeMap<String, f64>,
@@ -55,7 +56,7 @@ impl<'a, 's> Job<'a, 's> {
         session: &'a mut Session<'s>,
         reporter: &'a dyn Reporter,
     ) -> Self {
-        let work = WorkDir::for_recipe(session.settings.work_root(), work);
+        let work = WorkDir::for_owner(session.settings.work_root(), work, Path::new(""));
         Self {
             session,
             options,
@@ -66,6 +67,7 @@ impl<'a, 's> Job<'a, 's> {
                 ..Outcome::default()
             },
             work,
+            owner: Owner { name: name.to_owned(), recipe: None },
             started: jiff::Timestamp::now(),
             stage_started: Instant::now(),
             seconds: BTreeMap::new(),
@@ -74,14 +76,19 @@ impl<'a, 's> Job<'a, 's> {
 
     pub fn of(goal: &'a Goal, work: &str, session: &'a mut Session<'s>, reporter: &'a dyn Reporter) -> Self {
         let mut job = Self::new(&goal.recipe.name, &goal.options, work, session, reporter);
+        job.work = WorkDir::for_owner(job.session.settings.work_root(), work, goal.recipe.file());
+        job.outcome.work_dir = job.work.root().to_owned();
+        job.owner = goal.recipe.owner();
         job.outcome.matrix.clone_from(&goal.recipe.cell.values);
         job
     }
 
     /// Runs `build` within the time limit, and makes an outcome of however it ends.
-    pub fn conduct(mut self, build: impl FnOnce(&mut Self) -> Result<Status>) -> Outcome {
+    pub fn conduct(mut self, mut build: impl FnMut(&mut Self) -> Result<Status>) -> Outcome {
         signals::limit_time(self.options.timeout);
-        match build(&mut self) {
+        let ended = build(&mut self)
+            .or_else(|error| if self.repair_mirror() { build(&mut self) } else { Err(error) });
+        match ended {
             Ok(status) => self.outcome.status = status,
             // Whatever a signal broke on its way, the signal is the cause.
             Err(error) => self.outcome.fail(&signals::check().err().unwrap_or(error)),
@@ -97,6 +104,14 @@ impl<'a, 's> Job<'a, 's> {
             let _ = fs_err::remove_file(empty);
         }
         outcome
+    }
+
+    /// Whether a failure may have come from damage to the mirror, which is now repaired. Looking takes too long
+    /// to do it before every build.
+    fn repair_mirror(&self) -> bool {
+        let read_sources = self.outcome.stage.is_some_and(|stage| stage <= Stage::Patch);
+        let (home, sources) = (self.session.settings.home(), &self.session.sources);
+        read_sources && signals::check().is_ok() && sources.repair(&home, &*self.reporter).unwrap_or(false)
     }
 
     pub fn refuse_errors(&mut self, findings: &[Finding]) -> Result<()> {
@@ -123,6 +138,9 @@ impl<'a, 's> Job<'a, 's> {
     {
         let mut context = Context::new(self.session.settings, self.work.clone(), log, reporter);
         context.sources = Arc::clone(&self.session.sources);
+        [&self.options.out, &self.options.rejected]
+            .into_iter()
+            .for_each(|output| context.sources.exclude(output));
         context
     }
 
@@ -170,7 +188,12 @@ impl<'a, 's> Job<'a, 's> {
             {
                 self.enter(step.stage);
                 let record = |wheel| self.record(inputs, at, verified, wheel, context.log.path());
-                let wheel = stages::publish(out, variant, Some(&record), context)?;
+                let wheel = stages::publish(
+                    out,
+                    variant,
+                    Some(Recording { owner: &self.owner, make: &record }),
+                    context,
+                )?;
                 self.note_wheel(&wheel, verified);
                 return Ok(Status::Built);
             }
@@ -201,7 +224,10 @@ impl<'a, 's> Job<'a, 's> {
             };
             let installers: Vec<_> = plan::tools(steps).map(start).collect();
             drop(sender);
-            get_sources(self)?;
+            if let Err(error) = get_sources(self) {
+                signals::cancelling(|| installers.into_iter().for_each(|thread| drop(thread.join())));
+                return Err(error);
+            }
             steps.iter().take(1).for_each(|step| self.enter(step.stage));
             events.iter().for_each(|event| self.reporter.report(event));
             installers
@@ -235,6 +261,7 @@ impl<'a, 's> Job<'a, 's> {
             run: Run {
                 tfbuild: env!("CARGO_PKG_VERSION").to_owned(),
                 started: format!("{:.0}", self.started),
+                owner: Some(self.owner.clone()),
                 stamp: at.stamp.clone(),
                 seconds: self.seconds.clone(),
                 host: Host {

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use outcome::{Outcome, Status, exit_status};
+pub use outcome::{Fault, Outcome, Status, exit_status};
 pub use setup::{Builder, placement};
 
 use crate::error::Result;
@@ -26,6 +26,7 @@ use crate::process::signals;
 use crate::recipe::Recipe;
 use crate::settings::Settings;
 use crate::stages::source::Sources;
+pub use session::Seen;
 pub(crate) use session::Session;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

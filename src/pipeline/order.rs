@@ -78,8 +78,10 @@ impl Order {
     pub(super) fn place(&self) -> Result<Placed> {
         let tmp = self.settings.home().tmp();
         fs_err::create_dir_all(&tmp)?;
-        let folder =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir_in(tmp)?;
+        let folder = tempfile::Builder::new()
+            .prefix(".tfbuild-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir_in(tmp)?;
         store::write(&folder.path().join(ORDER), serde_json::to_vec(self)?)?;
         Ok(Placed(folder))
     }

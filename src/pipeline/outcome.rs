@@ -52,11 +52,20 @@ pub struct Fault {
     pub exit_status: u8,
 }
 
+impl From<&Error> for Fault {
+    fn from(error: &Error) -> Self {
+        Self {
+            message: masked(&error.to_string()),
+            help: error.help().map(masked),
+            exit_status: error.exit_status(),
+        }
+    }
+}
+
 impl Outcome {
     pub fn fail(&mut self, error: &Error) {
         self.status = if matches!(error, Error::Refused(_)) { Status::Refused } else { Status::Failed };
-        let (message, help) = (masked(&error.to_string()), error.help().map(masked));
-        self.error = Some(Fault { message, help, exit_status: error.exit_status() });
+        self.error = Some(error.into());
     }
 
     pub fn was_interrupted(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::event::Reporter;
 use crate::probe::machine::Machine;
+use crate::probe::outside::Input;
 use crate::settings::Settings;
 use crate::stages::{self, source::Sources};
 use crate::store::record::Tool;
@@ -26,6 +27,7 @@ pub struct Session<'a> {
 pub struct Seen {
     pub machines: HashMap<String, Option<Machine>>,
     pub tools: HashMap<String, Option<Tool>>,
+    pub outside: HashMap<String, Vec<Input>>,
     pub shelf: Shelf,
 }
 

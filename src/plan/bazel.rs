@@ -6,8 +6,10 @@ use crate::knowledge::condition::CompilerKind;
 use crate::knowledge::eras::Trait;
 use crate::knowledge::packages::Package;
 use crate::probe::machine::Resources;
+use crate::probe::outside::Leads;
+use crate::probe::tree::Tree;
 use crate::process::Env;
-use crate::resolve::Launcher;
+use crate::resolve::{CompilerOrigin, Launcher};
 use crate::secrets;
 use crate::values::{Version, regex};
 
@@ -149,6 +151,27 @@ impl Planner<'_> {
         self.feature(Feature::DistinctHostConfiguration, is_distinct?)
     }
 
+    fn leads(&self) -> Leads {
+        let (build, recipe) = (self.build, self.build.recipe);
+        let may_lead = |text: &String| text.contains('/') || text.contains("-l");
+        let flags =
+            recipe.patches.iter().flat_map(|patch| &patch.contents.bazel_flags).chain(&recipe.bazel.flags);
+        let env = recipe.configure.iter().chain(&recipe.env).filter(|(_, value)| may_lead(value));
+        let of_the_tree = build.situation.tree.into_iter().flat_map(Tree::flags_with_paths);
+        let in_patches = recipe.patches.iter().flat_map(|patch| {
+            regex!(r#"(?m)(?:-I|-L|-isystem ?|import |path = ")/\w[^\s"',]*"#).find_iter(&patch.text)
+        });
+        let added = in_patches.map(|found| secrets::masked_file(found.as_str()));
+        Leads {
+            compiler: matches!(build.tools.compiler.origin, CompilerOrigin::Path(_))
+                .then(|| self.compiler_path()),
+            bazel: build.tools.bazel.path.clone(),
+            env: env.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            flags: flags.cloned().chain(of_the_tree).chain(added).filter(may_lead).collect(),
+            of_the_tree: build.situation.tree.map(Tree::outside_paths).unwrap_or_default(),
+        }
+    }
+
     pub(super) fn bazelrc(&self) -> Task {
         let (build, at) = (self.build, self.at);
         let mut flags =
@@ -186,6 +209,7 @@ impl Planner<'_> {
             machine: at.rc_lines(&bazel),
             bazel,
             salt_flags,
+            outside: Some(self.leads()),
             copies_python,
             lines,
             blocks_downloads,

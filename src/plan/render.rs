@@ -168,7 +168,7 @@ impl Rendering<'_> {
             }
             // A step of tfbuild's own looks its references up itself.
             let word = |argument: &String| match step.action {
-                Action::Task(_) => quote(&secrets::seal_known(argument)),
+                Action::Task(_) => quote(argument),
                 _ => script_word(argument),
             };
             let _ = writeln!(script, "{}", command.argv.iter().map(word).collect::<Vec<_>>().join(" "));
@@ -181,9 +181,7 @@ impl Rendering<'_> {
         let commands =
             self.plan.steps.iter().map(|step| self.command(step)).chain([self.plan.shutdown.clone()]);
         let texts = commands.flat_map(|command| command.argv.into_iter().chain(command.env.into_values()));
-        let names = |text: String| -> Vec<_> {
-            secrets::names_in(&secrets::seal_known(&text)).map(str::to_owned).collect()
-        };
+        let names = |text: String| -> Vec<_> { secrets::names_in(&text).map(str::to_owned).collect() };
         texts.flat_map(names).collect()
     }
 
@@ -217,7 +215,7 @@ fn assignments(env: &Env) -> impl Iterator<Item = String> {
 
 /// One word of a script, in which the shell fills in each secret. A reference is always between single quotes.
 fn script_word(text: &str) -> String {
-    let quoted = quote(&secrets::seal_known(text));
+    let quoted = quote(text);
     secrets::replace_references(&quoted, |name, _| format!("'\"${name}\"'")).into_owned()
 }
 

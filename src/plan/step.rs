@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::inspect::Expected;
 use crate::location::Location;
 use crate::probe::cuda::CudaInstall;
+use crate::probe::outside::Leads;
 use crate::process::{Command, Env};
 use crate::recipe::{GpuTest, Repository, Source, WheelNaming};
 use crate::resolve::{Bazel, Provided, Python, Sysroot};
@@ -136,6 +137,9 @@ pub struct Bazelrc {
     pub bazel: Version,
     /// Flags that get the fingerprint of the tools appended.
     pub salt_flags: Vec<String>,
+    /// What the fingerprint covers beyond the tools.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside: Option<Leads>,
     /// Whether actions copy the headers of the build's Python from where they lie.
     pub copies_python: bool,
     pub lines: Vec<String>,

@@ -1,5 +1,6 @@
 //! Hashes of tools and headers on this machine, which Bazel does not hash because they are outside its tree.
 
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -11,21 +12,33 @@ use crate::process::Command;
 use crate::store::{self, Home};
 use crate::values::regex;
 
-/// The contents of these files and folders, wherever they are. Unless a file's dates change, it is read once.
-fn of_contents(paths: &[PathBuf], home: &Home) -> Result<String> {
+/// The contents of these files and folders, wherever they are.
+pub fn of_contents(paths: &[PathBuf], home: &Home) -> Result<String> {
     let walk = |path| walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name();
-    let files: Vec<_> =
-        paths.iter().flat_map(walk).flatten().filter(|entry| entry.file_type().is_file()).collect();
-    let state = |entry: &walkdir::DirEntry| {
-        let file = entry.path().metadata().ok()?;
-        Some((entry.path().display().to_string(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    let files = paths.iter().flat_map(walk).flatten().filter(|entry| entry.file_type().is_file());
+    hash_once(&files.map(walkdir::DirEntry::into_path).collect::<Vec<_>>(), home)
+}
+
+/// The contents of `files`, and their names below `root`.
+pub fn of_files(root: &Path, files: &[PathBuf], home: &Home) -> Result<String> {
+    let names: Vec<_> =
+        files.iter().map(|file| file.strip_prefix(root).unwrap_or(file).to_string_lossy()).collect();
+    Ok(digest::of_json(&(names, hash_once(files, home)?)))
+}
+
+/// The files are read again only when the date of one changes. One that we may not read, the build may not either.
+fn hash_once(files: &[PathBuf], home: &Home) -> Result<String> {
+    let state = |path: &PathBuf| {
+        let file = path.metadata().ok()?;
+        Some((path.display().to_string(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
     };
     let note = home.probes().join(digest::short(&files.iter().map(state).collect::<Vec<_>>()));
-    fs_err::read_to_string(&note).or_else(|_| {
-        let hashes = files.iter().map(|file| digest::of_file(file.path())).collect::<Result<Vec<_>, _>>()?;
-        let hash = digest::of_json(&hashes);
-        store::write(&note, &hash)?;
-        Ok(hash)
+    store::remembered(&note, || {
+        let hash = |file: &PathBuf| match digest::of_file(file) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(String::new()),
+            other => other,
+        };
+        Ok(digest::of_json(&files.iter().map(hash).collect::<Result<Vec<_>, _>>()?))
     })
 }
 

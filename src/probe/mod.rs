@@ -6,5 +6,6 @@ pub mod cuda;
 pub mod fingerprint;
 pub mod gpu;
 pub mod machine;
+pub mod outside;
 pub mod tools;
 pub mod tree;

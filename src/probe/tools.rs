@@ -12,6 +12,8 @@ use crate::store::{self, Home};
 use crate::values::{CompilerFamily, Version, regex};
 
 const PATIENCE: Duration = Duration::from_secs(120);
+const STARTUP_VARIABLES: [&str; 6] =
+    ["PATH", "HOME", "LD_LIBRARY_PATH", "JAVA_HOME", "PYENV_ROOT", "PYENV_VERSION"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Program {
@@ -97,10 +99,12 @@ fn is_executable(path: &Path) -> bool {
 
 /// Runs a user's tool with the variables that it may need to start at all.
 pub fn ask(command: Command) -> Result<String> {
-    process::capture(
-        &command.inherit(["PATH", "HOME", "LD_LIBRARY_PATH", "JAVA_HOME", "PYENV_ROOT", "PYENV_VERSION"]),
-        PATIENCE,
-    )
+    process::capture(&command.inherit(STARTUP_VARIABLES), PATIENCE)
+}
+
+/// The same for a tool that answers on its standard error.
+pub fn ask_on_stderr(command: Command) -> Result<String> {
+    Ok(process::capture_both(&command.inherit(STARTUP_VARIABLES), PATIENCE)?.text())
 }
 
 fn version_in(output: &str, path: &Path) -> Result<Version> {
@@ -153,7 +157,7 @@ pub fn installed_jdk(major: &Version) -> Option<PathBuf> {
         which("javac").and_then(|javac| Some(javac.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
     let packaged = fs_err::read_dir("/usr/lib/jvm").into_iter().flatten().flatten().map(|entry| entry.path());
     named.into_iter().chain(on_path).chain(packaged).find(|folder| {
-        let said = ask(Command::new(folder.join("bin/javac")).arg("-version")).unwrap_or_default();
+        let said = ask_on_stderr(Command::new(folder.join("bin/javac")).arg("-version")).unwrap_or_default();
         // Java 8 calls itself 1.8.
         regex!(r"javac (?:1\.)?([0-9]+)").captures(&said).is_some_and(|found| found[1] == major.to_string())
     })
@@ -180,15 +184,12 @@ fn bazel(path: &Path, pin: &Version, home: &Home) -> Result<Program> {
     }
     let file = fs_err::metadata(path)?;
     let note = home.probes().join(digest::short(&(path, file.len(), file.mtime(), file.mtime_nsec(), pin)));
-    let output = fs_err::read_to_string(&note).or_else(|_| -> Result<_> {
+    let output = store::remembered(&note, || {
         // It unpacks itself first, by default into the user's own cache.
         let unpacked = tempfile::tempdir()?;
         let user_root = format!("--output_user_root={}", unpacked.path().display());
         let bazel = Command::new(path).dir("/").env("USE_BAZEL_VERSION", pin.to_string());
-        let output = ask(bazel.clone().arg("--version"))
-            .or_else(|_| ask(bazel.args([&user_root, "--batch", "version"])))?;
-        store::write(&note, &output)?;
-        Ok(output)
+        ask(bazel.clone().arg("--version")).or_else(|_| ask(bazel.args([&user_root, "--batch", "version"])))
     })?;
     let label = regex!(r"(?m)^(?:bazel|Build label:) .*").find(&output).map_or("", |line| line.as_str());
     Ok(Program { path: path.to_owned(), version: version_in(label, path)? })

@@ -1,7 +1,9 @@
 //! What a TensorFlow tree says about itself. It outranks the tables.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use git2::{FileMode, ObjectType, TreeWalkMode, TreeWalkResult};
 
 use crate::error::Result;
 use crate::knowledge::packages::Package;
@@ -9,7 +11,8 @@ use crate::patch::Patch;
 use crate::values::{Version, VersionRange, regex};
 
 /// The files that facts are read from, besides lock files, the packages' BUILD files and those that fixes ask about.
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
+    "WORKSPACE",
     ".bazelrc",
     ".bazelversion",
     "configure",
@@ -23,11 +26,16 @@ const FILES: [&str; 7] = [
 #[derive(Debug, Clone, Default)]
 pub struct Tree {
     files: BTreeMap<String, String>,
+    /// The absolute paths that its links point to.
+    links: Vec<PathBuf>,
 }
 
 impl<const N: usize> From<[(&str, &str); N]> for Tree {
     fn from(files: [(&str, &str); N]) -> Self {
-        Self { files: files.into_iter().map(|(path, text)| (path.to_owned(), text.to_owned())).collect() }
+        Self {
+            files: files.into_iter().map(|(path, text)| (path.to_owned(), text.to_owned())).collect(),
+            links: Vec::new(),
+        }
     }
 }
 
@@ -48,11 +56,44 @@ impl Tree {
             .chain(build_files)
             .chain(asked_about.map(str::to_owned))
             .chain(top_names.filter(|name| name.starts_with("requirements_lock_")));
-        let text = |path: &str| {
-            let blob = repository.find_blob(root.get_path(Path::new(path)).ok()?.id()).ok()?;
-            Some(String::from_utf8_lossy(blob.content()).into_owned())
+        let text = |id| Ok(String::from_utf8_lossy(repository.find_blob(id)?.content()).into_owned());
+        let file = |path: String| {
+            let entry = root
+                .get_path(Path::new(&path))
+                .ok()
+                .filter(|entry| entry.kind() == Some(ObjectType::Blob))?;
+            Some(text(entry.id()).map(|text| (path, text)))
         };
-        Ok(Self { files: paths.filter_map(|path| Some((path.clone(), text(&path)?))).collect() })
+        let mut links = Vec::new();
+        root.walk(TreeWalkMode::PreOrder, |_, entry| {
+            // Those of Bazel's own come with a folder that was once built by hand.
+            if entry.filemode() == i32::from(FileMode::Link) && !entry.name_bytes().starts_with(b"bazel-") {
+                links.push(entry.id());
+            }
+            TreeWalkResult::Ok
+        })?;
+        let links = links.into_iter().map(text).collect::<Result<Vec<_>>>()?.into_iter().map(PathBuf::from);
+        Ok(Self {
+            files: paths.filter_map(file).collect::<Result<_>>()?,
+            links: links.filter(|target| target.is_absolute()).collect(),
+        })
+    }
+
+    /// The flags with an absolute path that its rc file gives to every build.
+    pub fn flags_with_paths(&self) -> impl Iterator<Item = String> {
+        let lines = self
+            .text(".bazelrc")
+            .lines()
+            .filter(|line| regex!(r#"^(build|common)\s.*(=|-[IL])"?/\w"#).is_match(line));
+        lines.filter_map(shlex::split).flatten().filter(|word| word.starts_with('-'))
+    }
+
+    /// The files and folders outside it that its links, its rc file and its local repositories name.
+    pub fn outside_paths(&self) -> Vec<PathBuf> {
+        let imports =
+            regex!(r#"(?m)^\s*(?:try-)?import +["']?(/[^"'\r\n]+)"#).captures_iter(self.text(".bazelrc"));
+        let local = regex!(r#"\bpath *= *["'](/[^/"'][^"']*)"#).captures_iter(self.text("WORKSPACE"));
+        imports.chain(local).map(|found| found[1].trim().into()).chain(self.links.clone()).collect()
     }
 
     /// The text of the file at `pattern`, or of each file that its one `*` matches.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(40);
 /// How long a child may take to stop by itself before it is killed.
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE: Duration = Duration::from_millis(800);
 /// Leads the child's process group, and ends it when its input closes: when we die, even by `kill -9`.
 const WARDEN: &str = "trap '' TERM; read _; kill -TERM 0; sleep 5; kill -KILL 0";
 

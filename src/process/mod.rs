@@ -6,6 +6,7 @@
 mod child;
 mod command;
 mod log;
+mod retry;
 pub mod signals;
 
 use std::io::{PipeReader, Write};
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use command::{Command, Env, SYSTEM_PATH, is_variable_name, quote, search_path};
 pub use log::{Log, last_lines};
+pub use retry::retry;
 
 use crate::error::{Error, Result};
 use crate::explain::explain;
@@ -110,24 +112,53 @@ pub fn run_attached(command: &Command) -> Result<ExitStatus> {
     }
 }
 
-/// What a short-lived tool prints on both streams, if it succeeds within `limit`.
+/// What a short-lived tool prints on its standard output, if it succeeds within `limit`.
 pub fn capture(command: &Command, limit: Duration) -> Result<String> {
-    let child =
-        Child::start(command, &command.expression().stdin_null().stderr_to_stdout().stdout_capture())?;
-    let name = command.program_name();
+    Ok(capture_both(command, limit)?.checked(command)?.stdout)
+}
+
+/// What it prints on each stream, whether it succeeds or not.
+pub fn capture_both(command: &Command, limit: Duration) -> Result<Captured> {
+    capture_until(command, limit, signals::check)
+}
+
+/// For cleaning up, which a signal must not stop.
+pub fn capture_despite_signals(command: &Command, limit: Duration) -> Result<String> {
+    Ok(capture_until(command, limit, || Ok(()))?.checked(command)?.stdout)
+}
+
+fn capture_until(command: &Command, limit: Duration, check: fn() -> Result<()>) -> Result<Captured> {
+    let child = Child::start(command, &command.expression().stdin_null().stdout_capture().stderr_capture())?;
     let deadline = Instant::now() + limit;
     while Instant::now() < deadline {
         if let Some(finished) = child.poll()? {
-            let text = String::from_utf8_lossy(&finished.stdout).into_owned();
-            return if finished.status.success() {
-                Ok(text)
-            } else {
-                Err(Error::Failed {
-                    message: format!("`{name}` failed ({}): {}", finished.status, text.trim()),
-                    help: None,
-                })
-            };
+            let [stdout, stderr] =
+                [&finished.stdout, &finished.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+            return Ok(Captured { status: finished.status, stdout, stderr });
         }
+        check()?;
     }
-    Err(Error::Failed { message: format!("`{name}` did not finish in {} s", limit.as_secs()), help: None })
+    let message = format!("`{}` did not finish in {} s", command.program_name(), limit.as_secs());
+    Err(Error::Failed { message, help: None })
+}
+
+pub struct Captured {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Captured {
+    /// Both streams, for a message.
+    pub fn text(&self) -> String {
+        format!("{}{}", self.stderr, self.stdout).trim().to_owned()
+    }
+
+    fn checked(self, command: &Command) -> Result<Self> {
+        if self.status.success() {
+            return Ok(self);
+        }
+        let message = format!("`{}` failed ({}): {}", command.program_name(), self.status, self.text());
+        Err(Error::Failed { message, help: None })
+    }
 }

@@ -1,7 +1,8 @@
 //! Turns Ctrl-C, SIGTERM, a closed terminal and `--timeout` into an error, so that every guard gets
 //! to clean up.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use crate::error::{Error, Result};
 
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static CANCELLED: AtomicBool = AtomicBool::new(false);
 static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// From now on, those signals make [`check`] fail.
@@ -45,8 +47,32 @@ pub fn pause(length: Duration) -> Result<()> {
     Ok(())
 }
 
+/// Waits for a call that can block for minutes, unless told to stop. It is then left to end by itself.
+pub fn interruptible<T: Send + 'static>(call: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    check()?;
+    let (sender, result) = mpsc::channel();
+    let thread = std::thread::spawn(move || drop(sender.send(call())));
+    loop {
+        match result.recv_timeout(Duration::from_millis(50)) {
+            Ok(result) => return result,
+            Err(RecvTimeoutError::Timeout) => check()?,
+            Err(RecvTimeoutError::Disconnected) => std::panic::resume_unwind(thread.join().unwrap_err()),
+        }
+    }
+}
+
+/// Makes [`check`] fail in other threads for as long as `wait` waits for them.
+pub fn cancelling(wait: impl FnOnce()) {
+    CANCELLED.store(true, Ordering::Relaxed);
+    wait();
+    CANCELLED.store(false, Ordering::Relaxed);
+}
+
 pub fn check() -> Result<()> {
     match RECEIVED.load(Ordering::Relaxed) {
+        0 if CANCELLED.load(Ordering::Relaxed) => {
+            Err(Error::Failed { message: "cancelled after another failure".to_owned(), help: None })
+        }
         0 if time_left().is_some_and(|left| left.is_zero()) => Err(Error::failed(
             "the build ran past its --timeout",
             "the end of the log shows what was running; finished work is kept, so the same command goes on",

@@ -16,7 +16,7 @@ use crate::event::Reporter;
 use crate::knowledge::packages::Package;
 use crate::pipeline::job::Job;
 use crate::pipeline::order::{Order, Subject};
-use crate::pipeline::{Options, Outcome, Session, Status, container, inputs, placement};
+use crate::pipeline::{Options, Outcome, Seen, Session, Status, container, inputs, placement};
 use crate::plan::Stage;
 use crate::secrets::Handover;
 use crate::settings::Settings;
@@ -94,6 +94,7 @@ fn here(record: &Record, job: &mut Job) -> Result<Status> {
         let mut now = replay::as_replayed(recorded, &steps, &context.home)?;
         now.tools =
             inputs::describe_tools(&steps, &context, &mut HashMap::new())?.expect("every tool is installed");
+        now.files.extend(inputs::outside_files(&steps, settings, &mut Seen::default())?);
         inputs::add_settings(&mut now, settings).map(|()| now)
     };
     job.execute(&steps, &at, &context, &gather)

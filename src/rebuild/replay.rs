@@ -144,7 +144,7 @@ pub fn write_files(inputs: &Inputs, context: &Context) -> Result<()> {
     let work = &context.work;
     work.claim()?;
     store::clear(&work.recorded_files())?;
-    for (role, contents) in &inputs.files {
+    for (role, contents) in inputs.files.iter().filter(|(role, _)| !role.starts_with(HASH_OF)) {
         if !stays_inside(Path::new(role)) {
             return Err(Error::usage(
                 format!("the record's file `{role}` points outside"),

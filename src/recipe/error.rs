@@ -36,9 +36,11 @@ impl Origin {
     /// The line on which it starts. The recipe was not read to its end, so its secrets may not be known.
     pub fn excerpt(&self) -> Excerpt {
         let content = &self.text.content;
-        let start = content[..self.span.start].rfind('\n').map_or(0, |newline| newline + 1);
-        let line = content[start..].lines().next().unwrap_or_default();
-        let shown = without_secrets(line);
+        let start = content[..self.span.start].rfind(['\n', '\r']).map_or(0, |newline| newline + 1);
+        let line = content[start..].split(['\n', '\r']).next().unwrap_or_default();
+        let is_in_long_string =
+            ["\"\"\"", "'''"].iter().any(|quotes| content[..start].matches(quotes).count() % 2 == 1);
+        let shown = if is_in_long_string { MASK.to_owned() } else { without_secrets(line) };
         let same = line.bytes().zip(shown.bytes()).take_while(|(written, shown)| written == shown).count();
         let from = shown.floor_char_boundary((self.span.start - start).min(same));
         let to = if self.span.end - start > same { shown.len() } else { self.span.end - start };
@@ -48,7 +50,7 @@ impl Origin {
         let last = shown.floor_char_boundary(to + SHOWN_BYTES);
         let [before, after] = [first > 0, last < shown.len()].map(|is_cut| if is_cut { "…" } else { "" });
         Excerpt {
-            lines_before: content[..start].matches('\n').count(),
+            lines_before: content[..start].matches(['\n', '\r']).count(),
             line: format!("{before}{}{after}", &shown[first..last]),
             span: before.len() + from - first..before.len() + to - first,
         }

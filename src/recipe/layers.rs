@@ -135,7 +135,8 @@ fn from_assignment(assignment: &str, folder: &Path) -> Parsed<Node> {
     if value.trim_start().starts_with(['[', '{', '"', '\'']) {
         return Node::parse(text());
     }
-    let leaf = value.trim().parse().map_or_else(|_| Value::Text(value.to_owned()), Value::Bool);
+    let flag = value.trim().parse().ok().filter(|_| !key.trim().starts_with("env."));
+    let leaf = flag.map_or_else(|| Value::Text(value.to_owned()), Value::Bool);
     let leaf = Node { value: leaf, origin: at(key.len() + 1..assignment.len()) };
     Ok(nested(key, &at(0..key.len()), &leaf))
 }

@@ -1,6 +1,6 @@
 //! Expands `[matrix]` into cells, each a whole recipe.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::document::{Entry, Node, Table, Value};
 use super::error::{Origin, Parsed};
@@ -44,7 +44,10 @@ struct Axis {
 }
 
 /// For each of some keys, the values that it matches.
-type Exclusion = BTreeMap<String, Vec<String>>;
+type Exclusion = BTreeMap<String, BTreeSet<String>>;
+
+/// For each key, the place of each of its values in its list.
+type Positions = BTreeMap<String, BTreeMap<String, usize>>;
 
 /// Spells every key of a layer's matrix as one dotted name, so that layers merge key by key.
 pub(super) fn flatten(layer: &mut Node) {
@@ -88,10 +91,11 @@ pub(super) fn expand(files: &[Node], set: Option<&Node>) -> Parsed<Vec<(Cell, No
     let is_void = |node: &Node| {
         node.table().is_ok_and(|table| leaves(table, &|key| matrix.get(key).is_some()).keys().any(is_dropped))
     };
+    let positions = positions(&axes);
     let exclusions = exclusions
         .iter()
         .filter(|node| !is_void(node))
-        .map(|node| exclusion(node, &axes))
+        .map(|node| exclusion(node, &positions))
         .collect::<Parsed<Vec<_>>>()?;
     for axis in &mut axes {
         for value in above(axis).filter_map(|layer| layer.at(&axis.key)) {
@@ -109,17 +113,17 @@ pub(super) fn expand(files: &[Node], set: Option<&Node>) -> Parsed<Vec<(Cell, No
         ));
     }
 
-    let mut base = root.clone();
-    if let Value::Table(top) = &mut base.value {
-        top.remove("matrix");
-    }
+    // Each cell copies these, so they must not hold the lists.
+    let (base, set) = (without_matrix(&root), set.map(without_matrix));
+    let candidates = by_value(&exclusions);
     let mut cells = Vec::new();
     let mut names = BTreeSet::new();
     for chosen in combinations(&axes) {
         let cell = describe(&chosen);
         let excludes =
-            |exclusion: &Exclusion| exclusion.iter().all(|(key, any)| any.contains(&cell.values[key]));
-        if exclusions.iter().any(excludes) {
+            |exclusion: &&Exclusion| exclusion.iter().all(|(key, any)| any.contains(&cell.values[key]));
+        let own_values = cell.values.iter().map(|(key, value)| Some((key, value))).chain([None]);
+        if own_values.filter_map(|value| candidates.get(&value)).flatten().any(excludes) {
             continue;
         }
         if !names.insert(cell.labels.join("-")) {
@@ -134,14 +138,46 @@ pub(super) fn expand(files: &[Node], set: Option<&Node>) -> Parsed<Vec<(Cell, No
             .filter(|(_, value)| value.is_removed())
             .map(|(axis, value)| axis.layer(value))
             .collect();
-        let all = [&base].into_iter().chain(&own).chain(additions).chain(set).chain(&off);
+        let all = [&base].into_iter().chain(&own).chain(additions).chain(&set).chain(&off);
         cells.push((cell, layers::stacked(all).expect("the base")));
     }
     if cells.is_empty() {
         return Err(matrix.origin.error("every cell of this matrix is excluded", "shorten `matrix.exclude`"));
     }
-    cells.sort_by_cached_key(|(cell, _)| order(cell, &axes));
+    cells.sort_by_cached_key(|(cell, _)| order(cell, &axes, &positions));
     Ok(cells)
+}
+
+fn without_matrix(layer: &Node) -> Node {
+    let mut layer = layer.clone();
+    if let Value::Table(top) = &mut layer.value {
+        top.remove("matrix");
+    }
+    layer
+}
+
+fn positions(axes: &[Axis]) -> Positions {
+    axes.iter().map(|axis| (axis.key.clone(), axis.values.iter().map(text).zip(0..).collect())).collect()
+}
+
+/// Files each exclusion under the values of its rarest key, so that a cell is compared with few of them.
+fn by_value(exclusions: &[Exclusion]) -> HashMap<Option<(&String, &String)>, Vec<&Exclusion>> {
+    let (mut uses, mut filed) = (HashMap::<_, usize>::new(), HashMap::<_, Vec<_>>::new());
+    for (key, values) in exclusions.iter().flatten() {
+        values.iter().for_each(|value| *uses.entry((key, value)).or_default() += 1);
+    }
+    for exclusion in exclusions {
+        match exclusion
+            .iter()
+            .min_by_key(|(key, values)| values.iter().map(|value| uses[&(*key, value)]).sum::<usize>())
+        {
+            Some((key, values)) => {
+                values.iter().for_each(|value| filed.entry(Some((key, value))).or_default().push(exclusion))
+            }
+            None => filed.entry(None).or_default().push(exclusion),
+        }
+    }
+    filed
 }
 
 impl Axis {
@@ -197,21 +233,19 @@ impl Axis {
     }
 }
 
-fn exclusion(node: &Node, axes: &[Axis]) -> Parsed<Exclusion> {
-    let axis = |key: &str| axes.iter().find(|axis| axis.key == key);
+fn exclusion(node: &Node, positions: &Positions) -> Parsed<Exclusion> {
     let mut exclusion = Exclusion::new();
-    for (key, entry) in leaves(node.table()?, &|key| axis(key).is_some()) {
-        let unknown = || Invalid::unknown("key of the matrix", &key, axes.iter().map(|axis| &*axis.key));
-        let known: Vec<_> =
-            axis(&key).ok_or_else(|| entry.key.invalid(unknown()))?.values.iter().map(text).collect();
+    for (key, entry) in leaves(node.table()?, &|key| positions.contains_key(key)) {
+        let unknown = || Invalid::unknown("key of the matrix", &key, positions.keys().map(String::as_str));
+        let known = positions.get(&key).ok_or_else(|| entry.key.invalid(unknown()))?;
         let whole = std::slice::from_ref(&entry.node);
-        let values = if known.contains(&text(&entry.node)) { whole } else { entry.node.items() };
-        if let Some(stray) = values.iter().find(|value| !known.contains(&text(value))) {
+        let values = if known.contains_key(&text(&entry.node)) { whole } else { entry.node.items() };
+        if let Some(stray) = values.iter().find(|value| !known.contains_key(&text(value))) {
             let what = format!("value of `{key}`");
             return Err(stray.origin.invalid(Invalid::unknown(
                 &what,
                 &text(stray),
-                known.iter().map(String::as_str),
+                known.keys().map(String::as_str),
             )));
         }
         exclusion.insert(key, values.iter().map(text).collect());
@@ -228,9 +262,9 @@ fn combinations(axes: &[Axis]) -> Vec<Vec<(&Axis, &Node)>> {
 }
 
 /// The cheap keys vary fastest, so that each cell finds Bazel's output as it needs it.
-fn order(cell: &Cell, axes: &[Axis]) -> Vec<(bool, usize, Option<usize>)> {
+fn order(cell: &Cell, axes: &[Axis], positions: &Positions) -> Vec<(bool, usize, Option<usize>)> {
     let place = |(index, axis): (usize, &Axis)| {
-        let position = axis.values.iter().position(|value| text(value) == cell.values[&axis.key]);
+        let position = positions[&axis.key].get(&cell.values[&axis.key]).copied();
         (regex!(CHEAP).is_match(&axis.key), index, position)
     };
     let mut places: Vec<_> = axes.iter().enumerate().map(place).collect();

@@ -26,6 +26,7 @@ use crate::knowledge::packages::Package;
 use crate::location::Location;
 use crate::patch::Patch;
 use crate::process::Env;
+use crate::store::record::Owner;
 use crate::values::{Arch, Capability, CompilerName, GpuTarget, Version};
 
 /// A recipe as a command line names it.
@@ -204,6 +205,23 @@ impl Recipe {
     /// The recipe files that it was read from: the one that was named, then what each extends.
     pub fn layers(&self) -> &[Location] {
         &self.files
+    }
+
+    /// The file that was named. It is empty for a shipped recipe.
+    pub fn file(&self) -> &Path {
+        if let Location::Disk(path) = &self.files[0] { path } else { Path::new("") }
+    }
+
+    pub fn owner(&self) -> Owner {
+        // A bundle's copy is another file in each bundle.
+        let is_in_bundle = |file: &PathBuf| {
+            file.ancestors()
+                .any(|folder| folder.ends_with("recipe/disk") || folder.ends_with("recipe/shipped"))
+        };
+        Owner {
+            name: self.name.clone(),
+            recipe: self.file().canonicalize().ok().filter(|file| !is_in_bundle(file)),
+        }
     }
 
     /// Its layers, patches, overlays and test script.

@@ -50,7 +50,7 @@ pub fn recipe(request: &Request, files: &[Location], cell: Cell, root: &Node) ->
         cuda: root.get("cuda").filter(|node| !node.is_removed()).map(cuda).transpose()?,
         toolchain: toolchain(root)?,
         wheel: wheel(root)?,
-        configure: variables(root, "configure", answer)?,
+        configure: answers(root)?,
         env: variables(root, "env", environment)?,
         bazel: bazel(root)?,
         image: optional(root, "container.image", image)?,
@@ -284,7 +284,10 @@ fn wheel(root: &Node) -> Parsed<WheelNaming> {
 
 fn variables(root: &Node, path: &str, read: impl Fn(&str, &Node) -> Parsed<String>) -> Parsed<Env> {
     let mut variables = Env::new();
-    for (name, entry) in entries(root, path)? {
+    // The secrets come first, since another value may repeat one.
+    let mut entries: Vec<_> = entries(root, path)?.iter().collect();
+    entries.sort_by_key(|(name, _)| !secrets::is_secret_name(name));
+    for (name, entry) in entries {
         if !is_variable_name(name) {
             return Err(entry.key.error(
                 format!("`{name}` is not the name of a variable"),
@@ -294,6 +297,23 @@ fn variables(root: &Node, path: &str, read: impl Fn(&str, &Node) -> Parsed<Strin
         variables.insert(name.clone(), secrets::seal_variable(name, &read(name, &entry.node)?));
     }
     Ok(variables)
+}
+
+/// `configure` takes its answers from the environment, so scripts export them, and people paste them under `[env]`.
+fn answers(root: &Node) -> Parsed<Env> {
+    let mut answers = variables(root, "configure", answer)?;
+    for (name, entry) in entries(root, "env")?.iter().filter(|(name, _)| is_question(name)) {
+        let value = answer(name, &entry.node)?;
+        if *answers.entry(name.clone()).or_insert_with(|| value.clone()) != value {
+            let message = format!("[env] and [configure] give {name} different values");
+            return Err(entry.node.origin.error(message, "keep the one under [configure]"));
+        }
+    }
+    Ok(answers)
+}
+
+fn is_question(name: &str) -> bool {
+    Question::all().iter().any(|question| question.variable == name)
 }
 
 fn variable(node: &Node) -> Parsed<String> {
@@ -310,7 +330,7 @@ fn environment(name: &str, node: &Node) -> Parsed<String> {
             .error("the compiler is not chosen through CC", "set `toolchain.compiler` instead"));
     }
     // `configure` takes its answers from the environment, and copies this one too.
-    if name == "LD_LIBRARY_PATH" || Question::all().iter().any(|question| question.variable == name) {
+    if name == "LD_LIBRARY_PATH" || is_question(name) {
         return unescaped(node, "leave it out; a link can give a folder a plainer name");
     }
     variable(node)

@@ -142,7 +142,7 @@ pub(super) fn url_or_path(node: &Node) -> Parsed<String> {
         return Ok(path.display().to_string());
     }
     Ok(if is_url(text) {
-        secrets::seal_addresses(text)
+        secrets::seal_variable("url", text)
     } else {
         node.location()?.path().display().to_string()
     })

@@ -195,17 +195,25 @@ fn bazel(
         accepts: VersionRange::exactly(version),
         jdk: jdk.clone(),
     };
-    if let Some(Tool::Named(version)) = asked {
-        let full = Version::new(&[version.major(), version.minor(), 0]);
-        return Bazel {
-            version: if version.precision() < 3 { full } else { version.clone() },
-            ..exactly(version, None)
+    let (wanted, range) = bazel_needs(release, tree);
+    if let Some(Tool::Named(series)) = asked {
+        let first = Version::new(&[series.major(), series.minor(), 0]);
+        // Of a series such as 6, take the release's own version, or the oldest that it accepts.
+        let fitting = [Some(&wanted), range.lowest()]
+            .into_iter()
+            .flatten()
+            .find(|each| each.agrees_with(series) && each.precision() >= 3);
+        return match fitting {
+            _ if series.precision() >= 3 => exactly(series, None),
+            Some(version) => {
+                Bazel { accepts: VersionRange::between(version, series), ..exactly(version, None) }
+            }
+            None => Bazel { version: first, ..exactly(series, None) },
         };
     }
     if let Some(found) = usable("bazel", &installed.bazel, notes) {
         return exactly(&found.version, Some(found.path.clone()));
     }
-    let (wanted, range) = bazel_needs(release, tree);
     if let Some(path) = assumed_path("bazel", asked, "/usr/bin/bazel", notes) {
         return exactly(&wanted, Some(path));
     }

@@ -74,14 +74,15 @@ pub fn masked(text: &str) -> String {
     without(text, |_, _| true)
 }
 
-/// The same for a file of the recipe's, which must not depend on whose environment it is read in.
+/// The same for a file of the recipe's, which must not depend on whose environment it is read in. `rebuild` uses
+/// the result, so a value as short as an ordinary word stays.
 pub fn masked_file(text: &str) -> String {
-    without(text, |_, mask| mask.is_certain)
+    without(text, |secret, mask| mask.is_certain && secret.len() > SHORT)
 }
 
-/// The same for what tfbuild made of a recipe. That has references, so a short match there is a coincidence.
+/// The same for what tfbuild made of a recipe. That has references, so any other match is a coincidence.
 pub fn masked_input(text: &str) -> String {
-    without(text, |secret, mask| mask.is_certain && secret.len() >= LONG)
+    without(text, |_, _| false)
 }
 
 fn without(text: &str, counts: fn(&str, &Mask) -> bool) -> String {
@@ -94,7 +95,8 @@ fn without(text: &str, counts: fn(&str, &Mask) -> bool) -> String {
     // Most text has neither, and logs are long.
     if text.contains("://") {
         let login = regex!(r#"(?-u:\b)((?:https?|grpcs?|ftp)://)(?:[^/\s"']+|[^/\s:@"']*:[^/\s0-9]\S*?)@"#);
-        let bare = login.replace_all(&text, "$1***@");
+        let with_password = regex!(r#"(://)[^/\s:@"']*:[^/\s"']+@"#);
+        let bare = with_password.replace_all(&login.replace_all(&text, "$1***@"), "$1***@").into_owned();
         let keep_quote = |found: &regex::Captures| {
             format!("{}{MASK}{}", &found[1], found[3].find(['"', '\'']).map_or("", |at| &found[3][at..]))
         };

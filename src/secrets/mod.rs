@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use fingerprint::{Fingerprinter, are_comparable};
 pub use mask::{MASK, edit_strings, mask_json, masked, masked_file, masked_input, notice};
 pub use seal::{
-    is_secret_name, notice_environment, notice_passed, notice_within, seal_addresses, seal_flags, seal_known,
+    is_secret_name, notice_environment, notice_passed, notice_within, seal_addresses, seal_flags,
     seal_setting, seal_variable,
 };
 

@@ -3,18 +3,21 @@
 use regex::{Captures, Regex};
 
 use super::mask::{self, LONG, MASK};
-use super::{Kind, VAULT, names_in, reference, store};
+use super::{Kind, VAULT, reference, reveal, store};
 use crate::values::regex;
 
 pub fn is_secret_name(name: &str) -> bool {
-    const WORDS: &str = r"(?i)(TOKEN|PASSWORD|PASSWD|PASSPHRASE|(^|[_.-])(CREDENTIALS?|(API|ACCESS)?KEY|AUTH|PAT|PASS)|[_-]PWD)$|SECRET";
+    const WORDS: &str = concat!(
+        r"(?i)(TOKEN|PASSWORD|PASSWD|PASSPHRASE)([_-]\w{1,4})?$|SECRET|[_-]PWD$",
+        r"|(^|[_.-])(CREDENTIALS?|(API|ACCESS)?KEY|AUTH(ORIZATION)?|PAT|PASS)(_[0-9]+)?$"
+    );
     regex!(WORDS).is_match(name)
 }
 
 /// The scheme, the login and the host. People leave even a slash in a password unescaped.
 pub(super) fn login() -> &'static Regex {
     regex!(concat!(
-        r"((?:https?|grpcs?|ftp)://)",
+        r"([a-z][a-z0-9+]*://)",
         r"([^/\s]+|[^/\s:@]*:(?:[^0-9\s]|[0-9]+[^0-9/\s])\S*)",
         r"@([\w.-]*)"
     ))
@@ -27,7 +30,7 @@ pub(super) fn query_token() -> &'static Regex {
 
 /// Stores `value`, unless it is empty, is stored already, or was masked when a bundle or a record was written.
 fn seal(name: &str, kind: Kind, value: &str) -> String {
-    if value.is_empty() || value == MASK || names_in(value).next().is_some() {
+    if value.is_empty() || value == MASK || reveal(value).expose() != value {
         return value.to_owned();
     }
     store(name, kind, value)
@@ -39,6 +42,10 @@ pub fn seal_addresses(text: &str) -> String {
         return text.to_owned();
     }
     let text = login().replace_all(text, |found: &Captures| {
+        if !found[2].contains(':') && !regex!("(https?|grpcs?|ftp)://$").is_match(&found[1]) {
+            // The user of `ssh://git@host`.
+            return found[0].to_owned();
+        }
         let name = format!("TFBUILD_LOGIN_{}", found[3].to_uppercase());
         format!("{}{}@{}", &found[1], seal(&name, Kind::Login, &found[2]), &found[3])
     });
@@ -53,7 +60,7 @@ pub fn seal_addresses(text: &str) -> String {
 }
 
 /// Replaces the value of any secret variable that `text` repeats.
-pub fn seal_known(text: &str) -> String {
+fn seal_known(text: &str) -> String {
     let vault = VAULT.read().expect("no panic while it is held");
     let known = vault.iter().filter(|(_, (kind, secret))| *kind == Kind::Variable && secret.0.len() >= LONG);
     known.fold(text.to_owned(), |text, (name, (_, secret))| text.replace(&secret.0, &reference(name)))
@@ -61,7 +68,20 @@ pub fn seal_known(text: &str) -> String {
 
 /// All of `value` if its name says that it is a secret, and otherwise any part that is one.
 pub fn seal_variable(name: &str, value: &str) -> String {
-    if is_secret_name(name) { seal(name, Kind::Variable, value) } else { seal_known(&seal_addresses(value)) }
+    if is_secret_name(name) {
+        return seal(name, Kind::Variable, value);
+    }
+    if let Some((login, host)) =
+        value.rsplit_once('@').filter(|_| regex!("(?i)proxy$").is_match(name) && !value.contains("://"))
+    {
+        return format!(
+            "{}@{host}",
+            seal(&format!("TFBUILD_LOGIN_{}", name.to_uppercase()), Kind::Login, login)
+        );
+    }
+    // Flags, as in `CFLAGS`.
+    let seal_word = |word: &Captures| seal_flags(&[word[0].to_owned()]).remove(0);
+    seal_known(&regex!(r#"(?:[^\s"']|"[^"]*"|'[^']*'|["'])+"#).replace_all(value, seal_word))
 }
 
 /// A setting that is secret as a whole.
@@ -76,14 +96,14 @@ pub fn seal_flags(flags: &[String]) -> Vec<String> {
         let mut names = regex!(r"(?:-D)?([\w.-]+)=").captures_iter(flag);
         let mut is_header = follows_header;
         let secret = names.find(|found| {
-            let is_secret = is_header || (is_secret_name(&found[1]) && !found[1].starts_with('-'));
+            let is_secret = is_header || is_secret_name(&found[1]);
             is_header = found[1].ends_with("_header");
             is_secret && !flag[..found.get_match().start()].contains("://")
         });
         let Some(found) = secret else { return seal_known(&seal_addresses(flag)) };
         let (start, value) = flag.split_at(found.get_match().end());
         mask::add_assignment(&found[1], value);
-        format!("{start}{}", seal(&found[1].to_uppercase(), Kind::Value, value))
+        format!("{start}{}", seal(&found[1].trim_start_matches('-').to_uppercase(), Kind::Value, value))
     };
     flags.iter().enumerate().map(seal_one).collect()
 }
@@ -128,12 +148,32 @@ mod tests {
 
     #[test]
     fn a_variable_is_secret_by_its_name() {
-        for name in ["GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "db_password", "MYSQL_PWD", "x-api-key"] {
+        for name in [
+            "GITHUB_TOKEN",
+            "AWS_SECRET_ACCESS_KEY",
+            "db_password",
+            "MYSQL_PWD",
+            "x-api-key",
+            "GITHUB_TOKEN_RO",
+            "AUTHORIZATION",
+        ] {
             assert!(is_secret_name(name), "{name}");
         }
         for name in ["TOKENIZERS_PARALLELISM", "GIT_AUTHOR_NAME", "PWD", "OLDPWD", "PATH", "MONKEY", "BYPASS"]
         {
             assert!(!is_secret_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_secret_inside_an_ordinary_variable_is_taken_out() {
+        for (name, value, shown) in [
+            ("CFLAGS", "-O2 -DB_TOKEN='q5 q6' -g", "-O2 -DB_TOKEN=*** -g"),
+            ("HTTPS_PROXY", "me:q0@proxy:3128", "***@proxy:3128"),
+            ("REMOTE", "ssh://git@host/x", "ssh://git@host/x"),
+        ] {
+            let sealed = seal_variable(name, value);
+            assert_eq!((&*masked_input(&sealed), reveal(&sealed).expose()), (shown, value));
         }
     }
 
@@ -148,6 +188,8 @@ mod tests {
                 "--remote_cache=https://***@host/x?sig=***&a=b",
             ),
             ("--registry=https://host:8080/a@1", "--registry=https://host:8080/a@1"),
+            ("--auth_token=q3", "--auth_token=***"),
+            ("--action_env=CACHE=redis://:q4@host", "--action_env=CACHE=redis://***@host"),
             ("--action_env=A_TOKEN", "--action_env=A_TOKEN"),
         ] {
             let sealed = seal_flags(&[flag.to_owned()]).remove(0);

@@ -5,24 +5,48 @@ use std::path::{Path, PathBuf};
 use super::Context;
 use crate::error::{Error, Result};
 use crate::process::signals;
-use crate::store::record::{Record, WheelFile};
+use crate::store::record::{Owner, Record, WheelFile, unverified_marker};
 use crate::store::{self, Lock, WorkDir};
 use crate::{digest, wheel};
 
-/// Makes the build's record once the wheel's file is known.
-pub type MakeRecord<'a> = &'a dyn Fn(WheelFile) -> Record;
+/// Who publishes a wheel, and what makes its record once its file is known.
+pub struct Recording<'a> {
+    pub owner: &'a Owner,
+    pub make: &'a dyn Fn(WheelFile) -> Record,
+}
 
 /// The wheel appears whole or not at all. A plan's script has no record to give.
-pub fn publish(out: &Path, variant: &str, record: Option<MakeRecord>, context: &Context) -> Result<PathBuf> {
+pub fn publish(
+    out: &Path,
+    variant: &str,
+    recording: Option<Recording>,
+    context: &Context,
+) -> Result<PathBuf> {
     let (built, name) = wheel::find_in(&context.work.wheel())?;
     let _lock = Lock::acquire(&context.home.locks().join(digest::short(&out)), &())?;
-    let wheel = place(out, variant, &name.to_string(), record.is_some());
+    let folder = context.work.root().file_name().unwrap_or_default().to_string_lossy();
+    let note = |wheel: &Path| context.home.collected().join(digest::short(&(wheel, &folder)));
+    let is_own = |wheel: &Path| match (&recording, Record::of(wheel)) {
+        (Some(Recording { owner, .. }), Some(old)) => old.inputs.variant == variant && old.is_owned_by(owner),
+        (None, None) => {
+            fs_err::read_to_string(note(wheel)).is_ok_and(|noted| digest::of_file(wheel).ok() == Some(noted))
+        }
+        _ => false,
+    };
+    let build = recording.as_ref().map_or(&*folder, |recording| &recording.owner.name);
+    let wheel = place(out, variant, build, &name.to_string(), &is_own);
     let put = || -> Result<()> {
         let draft = store::copy_as_draft(&built, &wheel)?;
         // The record goes first: a wheel without one would pass for a stranger's.
-        match record {
-            Some(make) => make(WheelFile::describe(name.to_string(), draft.path())?).write(&wheel)?,
-            None => store::remove(&Record::path_for(&wheel))?,
+        match &recording {
+            Some(Recording { make, .. }) => {
+                make(WheelFile::describe(name.to_string(), draft.path())?).write(&wheel)?
+            }
+            None => store::write(&note(&wheel), digest::of_file(draft.path())?)?,
+        }
+        match recording.is_none() && context.work.unverified().exists() {
+            true => store::write(&unverified_marker(&wheel), "")?,
+            false => store::remove(&unverified_marker(&wheel))?,
         }
         draft.persist(&wheel)?;
         // An earlier try may have had nowhere to put it, and `gc` spares a folder that keeps a wheel.
@@ -36,12 +60,25 @@ pub fn publish(out: &Path, variant: &str, record: Option<MakeRecord>, context: &
     Ok(wheel)
 }
 
-fn place(out: &Path, variant: &str, name: &str, has_record: bool) -> PathBuf {
-    // Whose a wheel with no record is, nobody knows; but a script must be able to replace its own.
-    let is_taken = out.join(name).exists()
-        && Record::of(&out.join(name)).map_or(has_record, |other| other.inputs.variant != variant);
-    if is_taken || out.join(variant).join(name).exists() { out.join(variant) } else { out.to_owned() }
-        .join(name)
+/// Where the build's last wheel of that name is, or else the first free place.
+fn place(out: &Path, variant: &str, build: &str, name: &str, is_own: &dyn Fn(&Path) -> bool) -> PathBuf {
+    let own = format!("{variant}-{}", store::file_name(build));
+    let numbered = (2..).map(|number| format!("{own}-{number}"));
+    let places = [String::new(), variant.to_owned(), own.clone()].into_iter().chain(numbered);
+    let mut places = places.map(|folder| out.join(folder).join(name));
+    let mut used = places
+        .clone()
+        .enumerate()
+        .take_while(|(index, wheel)| *index < 3 || wheel.with_file_name("").exists());
+    let is_free = |wheel: &PathBuf| {
+        let record = Record::path_for(wheel);
+        let has_foreign_record =
+            record.metadata().is_ok_and(|file| file.len() > 0) && Record::of(wheel).is_none();
+        wheel.symlink_metadata().is_err() && !has_foreign_record && !wheel.parent().is_some_and(Path::is_file)
+    };
+    used.find_map(|(_, wheel)| is_own(&wheel).then_some(wheel))
+        .or_else(|| places.find(is_free))
+        .expect("endless")
 }
 
 /// Keeps a wheel that `error` has stopped, in `rejected` or else where no later build clears it.

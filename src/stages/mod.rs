@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use bazel::{Shortfall, shut_down};
-pub use collect::publish;
+pub use collect::{Recording, publish};
 
 use crate::error::Result;
 use crate::event::{Event, Reporter};
@@ -64,6 +64,17 @@ pub struct Results {
 }
 
 pub fn perform(action: &Action, context: &Context, results: &mut Results) -> Result<()> {
+    let result = perform_action(action, context, results);
+    let changes_the_tree = matches!(
+        action,
+        Action::Configure(_)
+            | Action::Task(Task::Patch { .. } | Task::CheckAnswers { .. } | Task::Bazelrc(_))
+    );
+    // Even what a failed step has left is no edit of the user's.
+    result.and(if changes_the_tree { source::edits::note_baseline(&context.work.tree()) } else { Ok(()) })
+}
+
+fn perform_action(action: &Action, context: &Context, results: &mut Results) -> Result<()> {
     match action {
         Action::Run(command) => {
             removing_temporary_files(&context.work, || bazel::run_script(command, context))
@@ -91,7 +102,7 @@ fn perform_task(task: &Task, context: &Context, results: &mut Results) -> Result
         Task::CheckoutBeside { name, source } => source::check_out_beside(name, source, context),
         Task::Tool(tool) => toolchain::provide(tool, context),
         Task::Patch { patch, cpu_flag } => {
-            patch::apply(&crate::patch::Patch::load(patch)?, &context.work.tree(), cpu_flag)
+            patch::apply(&crate::patch::Patch::load(patch)?, &context.work.tree(), cpu_flag, context.log)
         }
         Task::Repository { name, with } => source::replace_repository(name, with, context),
         Task::CheckAnswers { arch, answers } => {

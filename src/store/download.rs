@@ -1,7 +1,7 @@
 //! Downloads that are pinned by their sha256, and kept.
 
 use std::fmt;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -11,15 +11,13 @@ use serde::{Deserialize, Serialize};
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
-use crate::process::signals;
+use crate::process::{retry, signals};
 use crate::recipe::is_url;
 use crate::secrets::{masked, reveal};
 use crate::settings::Settings;
 use crate::values::regex;
 
 const SILENCE: Duration = Duration::from_secs(60);
-/// The pause before each further try of an address that may work later.
-const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 
 /// Something that no address had.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,7 +93,8 @@ impl Downloader<'_> {
         }
         let entry = cache_entry(&self.settings.home().downloads(), sha256);
         let file = entry.join("file");
-        if file.is_file() {
+        // A power cut can leave one of Bazel's own downloads empty.
+        if file.metadata().is_ok_and(|file| file.len() > 0 || sha256 == digest::of_bytes("")) {
             return Ok(file);
         }
         fs_err::create_dir_all(entry.with_file_name(""))?;
@@ -104,17 +103,16 @@ impl Downloader<'_> {
         let mut failures = Vec::new();
         for url in at_hand.map(|path| path.display().to_string()).chain(urls.iter().cloned()) {
             // Old Bazel takes the folder for the entry, so it is the folder that appears at once.
-            let draft = tempfile::tempdir_in(entry.with_file_name(""))?;
+            let draft = super::draft_folder(&entry.with_file_name(""))?;
             let copy = draft.path().join("file");
             let failure = match self.copy(&url, &copy).and_then(|()| Ok(digest::of_file(&copy)?)) {
                 Ok(found) if found == sha256 => {
-                    super::make_executable(draft.path())?;
                     // Another tfbuild may have been quicker, or a Bazel killed while it filled the folder.
                     fs_err::rename(draft.path(), &entry).or_else(|_| fs_err::rename(&copy, &file))?;
                     return Ok(file);
                 }
                 Ok(found) => format!("wrong checksum: it has sha256 {found}"),
-                Err(Error::Failed { message, .. }) => message,
+                Err(Error::Failed { message, .. }) => signals::check().map(|()| message)?,
                 Err(other) => return Err(other),
             };
             failures.push(masked(&format!("\n    {url}: {failure}")));
@@ -127,34 +125,27 @@ impl Downloader<'_> {
 
     /// A small file that is not pinned, such as a published checksum.
     pub fn text(&self, url: &str) -> Result<String> {
-        let mut text = String::new();
-        self.open(url)?.take(1 << 20).read_to_string(&mut text)?;
-        Ok(text)
+        self.read(url, |from| Ok(std::io::read_to_string(from.take(1 << 20))?))
     }
 
     fn copy(&self, url: &str, to: &Path) -> Result<()> {
-        let mut from = self.open(url)?;
-        let mut file = fs_err::File::create(to)?;
-        let mut buffer = vec![0; 1 << 16];
-        loop {
-            signals::check()?;
-            match from.read(&mut buffer)? {
-                0 => return Ok(file.sync_all()?),
-                length => file.write_all(&buffer[..length])?,
-            }
-        }
+        let to = to.to_owned();
+        self.read(url, move |mut from| {
+            let mut file = fs_err::File::create(&to)?;
+            std::io::copy(&mut from, &mut file)?;
+            Ok(file.sync_all()?)
+        })
     }
 
-    fn open(&self, url: &str) -> Result<Box<dyn Read>> {
-        if !is_url(url) {
-            return Ok(Box::new(fs_err::File::open(url)?));
-        }
-        if let Some(path) = url::Url::parse(url)
-            .ok()
-            .filter(|url| url.scheme() == "file")
-            .and_then(|url| url.to_file_path().ok())
-        {
-            return Ok(Box::new(fs_err::File::open(path)?));
+    /// Hands what is at `url` to `take`, from the start again if a server breaks off.
+    fn read<T: Send + 'static>(
+        &self,
+        url: &str,
+        take: impl Fn(Box<dyn Read>) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<T> {
+        let as_file = || url::Url::parse(url).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok();
+        if let Some(path) = if is_url(url) { as_file() } else { Some(url.into()) } {
+            return signals::interruptible(move || take(Box::new(fs_err::File::open(path)?)));
         }
         if self.settings.offline && self.settings.stock.is_some() {
             return Err(Error::failed("not in the bundle", "vendor again, with the file at hand"));
@@ -163,25 +154,13 @@ impl Downloader<'_> {
             return Err(Error::failed("not downloaded, because of --offline", "run once without --offline"));
         }
         self.reporter.report(Event::Status(format!("downloading {}", masked(url))));
-        let client = client()?;
-        let mut pauses = PAUSES.into_iter();
-        loop {
-            signals::check()?;
-            let error = match client
-                .get(reveal(url).expose())
-                .send()
-                .and_then(reqwest::blocking::Response::error_for_status)
-            {
-                Ok(response) => return Ok(Box::new(response)),
-                Err(error) => error.without_url(),
-            };
-            let may_pass = error.is_timeout()
-                || error.status().is_some_and(|status| status.is_server_error() || status == 429);
-            match pauses.next() {
-                Some(pause) if may_pass => signals::pause(pause)?,
-                _ => return Err(error.into()),
-            }
-        }
+        retry(self.reporter, || {
+            let (request, take) = (client()?.get(reveal(url).expose()), take.clone());
+            signals::interruptible(move || {
+                let response = request.send().and_then(reqwest::blocking::Response::error_for_status);
+                take(Box::new(response.map_err(reqwest::Error::without_url)?))
+            })
+        })
     }
 }
 

@@ -1,12 +1,13 @@
 //! The names of everything in the home and in a build's work folder.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::digest;
 use crate::error::{Error, Result};
+use crate::values::regex;
 
 const HOME_FORMAT: u32 = 1;
 
@@ -60,20 +61,50 @@ impl Home {
     /// Makes the home, or checks that this release can read it.
     pub fn prepare(&self) -> Result<()> {
         let marker = self.0.join("format-version");
-        match fs_err::read_to_string(&marker) {
-            Ok(text) if text.trim().parse().is_ok_and(|format: u32| format <= HOME_FORMAT) => Ok(()),
-            Ok(text) => Err(Error::usage(
-                format!(
-                    "{} has format {}, and this tfbuild reads up to {HOME_FORMAT}",
-                    self.0.display(),
-                    text.trim()
-                ),
+        let unwritable = |error: std::io::Error| {
+            Error::usage(error.to_string(), "set TFBUILD_HOME to a folder that you can write to")
+        };
+        self.check()?;
+        super::sharing::join(self).map_err(unwritable)?;
+        if super::read_if_any(&marker).map_err(unwritable)?.is_none() {
+            super::write_durably(&marker, format!("{HOME_FORMAT}\n")).map_err(unwritable)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses a home of a later release, and a folder that is in use for something else. It writes nothing.
+    pub fn check(&self) -> Result<()> {
+        let marker = self.0.join("format-version");
+        // Another tfbuild may be making the home, so the marker is read last.
+        let foreign = if marker.exists() { None } else { self.foreign_file() };
+        match (fs_err::read_to_string(&marker).as_deref().map(str::trim), foreign) {
+            (Ok(""), _) | (Err(_), None) => Ok(()),
+            (Ok(text), _) if text.parse().is_ok_and(|format: u32| format <= HOME_FORMAT) => Ok(()),
+            (Ok(text), _) if text.parse::<u32>().is_ok() => Err(Error::usage(
+                format!("{} has format {text}, and this tfbuild reads up to {HOME_FORMAT}", self.0.display()),
                 "update tfbuild, or give this one a home of its own with TFBUILD_HOME",
             )),
-            Err(_) => super::write(&marker, format!("{HOME_FORMAT}\n")).map_err(|error| {
-                Error::usage(error.to_string(), "set TFBUILD_HOME to a folder that you can write to")
-            }),
+            (_, foreign) => Err(Error::usage(
+                format!(
+                    "{} is not a home of tfbuild's, and holds {}",
+                    self.0.display(),
+                    foreign.unwrap_or(marker).display()
+                ),
+                "set --home or TFBUILD_HOME to a new or empty folder",
+            )),
         }
+    }
+
+    /// `plan` leaves probes without making the home.
+    fn foreign_file(&self) -> Option<PathBuf> {
+        let is_ours = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            super::is_draft(&name)
+                || (entry.path().parent() == Some(&self.probes()) && regex!("^[0-9a-f]{10}$").is_match(&name))
+        };
+        let entries =
+            walkdir::WalkDir::new(&self.0).min_depth(1).into_iter().filter_entry(|entry| !is_ours(entry));
+        entries.flatten().find(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
     }
 
     places! {
@@ -91,6 +122,10 @@ impl Home {
         pinned_tools = "pinned";
         /// What each Python of our own held when it was first used, which outlasts `gc`.
         first_seen = "first-seen";
+        /// What users had changed in work trees, as patches. Nothing removes them.
+        edits = "edits";
+        /// The hash of each wheel that a script has put into an output folder, since it writes no record.
+        collected = "collected";
         fingerprint_key = "fingerprint-key";
         locks = "locks";
         /// The memory that running builds have set aside.
@@ -115,6 +150,25 @@ impl WorkDir {
 
     pub fn for_recipe(work_root: &Path, name: &str) -> Self {
         Self(work_root.join(super::file_name(name)))
+    }
+
+    /// The folder of that name, unless another user has it, or another recipe file of the same name.
+    pub fn for_owner(work_root: &Path, name: &str, recipe: &Path) -> Self {
+        let (usual, user) = (Self::for_recipe(work_root, name), rustix::process::geteuid().as_raw());
+        let recipe = recipe.canonicalize().unwrap_or_else(|_| recipe.to_owned());
+        let own = Self::for_recipe(
+            work_root,
+            &format!("{name}-{}", digest::short(&(recipe.to_string_lossy(), user))),
+        );
+        let is_taken = usual.0.metadata().is_ok_and(|folder| folder.uid() != user)
+            || fs_err::read_link(usual.recipe()).is_ok_and(|other| other != recipe && other.exists());
+        if is_taken || own.0.exists() { own } else { usual }
+    }
+
+    /// Claims the folder for that recipe file, unless it is a shipped one.
+    pub fn claim_for(&self, recipe: &Path) -> Result<()> {
+        self.claim()?;
+        Ok(recipe.canonicalize().map_or(Ok(()), |recipe| super::link(&self.recipe(), &recipe))?)
     }
 
     pub fn root(&self) -> &Path {
@@ -144,6 +198,8 @@ impl WorkDir {
     }
 
     places! {
+        /// A link to the recipe file that the folder belongs to.
+        recipe = "recipe";
         tree = "source/tensorflow";
         output_base = "bazel";
         repositories = "repositories";
@@ -166,7 +222,7 @@ impl WorkDir {
         provenance = "tmp/provenance.json";
         /// The patches, overlays and checks of a build record.
         recorded_files = "recorded";
-        /// Wheels that could go nowhere else.
+        /// Wheels and edited trees that could go nowhere else.
         kept = "kept";
         build_events = "tmp/build-events.json";
         /// What Bazel could not download, for its next try.
@@ -175,6 +231,8 @@ impl WorkDir {
         raw_wheel = "raw-wheel";
         wheel = "wheel";
         verify = "verify";
+        /// It is there if that wheel could not be run.
+        unverified = "wheel/unverified";
         /// Says what was installed there before the compile.
         prepared = "verify/prepared.json";
     }

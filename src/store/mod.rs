@@ -6,13 +6,14 @@ mod layout;
 mod lock;
 pub mod presence;
 pub mod record;
+mod sharing;
 mod shelf;
 
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::values::{Invalid, regex};
 
@@ -20,6 +21,7 @@ pub use budget::{Need, Reservation};
 pub use download::{Downloader, Missing, cache_entry};
 pub use layout::{Home, WorkDir};
 pub use lock::Lock;
+pub use sharing::open_to_group;
 pub use shelf::Shelf;
 
 const DRAFT: &str = ".tfbuild-";
@@ -42,12 +44,20 @@ pub fn draft(path: &Path) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
+/// A temporary folder in `parent`, with the usual permissions.
+pub fn draft_folder(parent: &Path) -> io::Result<TempDir> {
+    fs_err::create_dir_all(parent)?;
+    tempfile::Builder::new().prefix(DRAFT).permissions(PermissionsExt::from_mode(0o777)).tempdir_in(parent)
+}
+
+pub fn is_draft(name: &str) -> bool {
+    name.strip_prefix(DRAFT).is_some_and(|random| regex!("^[A-Za-z0-9]{6}$").is_match(random))
+}
+
 /// Removes the drafts that killed processes have left in `folder`.
 pub fn sweep_drafts(folder: &Path) {
     let files = fs_err::read_dir(folder).into_iter().flatten().flatten();
-    for path in
-        files.filter(|file| file.file_name().to_string_lossy().starts_with(DRAFT)).map(|file| file.path())
-    {
+    for path in files.filter(|file| is_draft(&file.file_name().to_string_lossy())).map(|file| file.path()) {
         // An empty one may be about to be locked.
         let is_left =
             |file: std::fs::File| file.metadata().is_ok_and(|file| file.len() > 0) && file.try_lock().is_ok();
@@ -61,6 +71,39 @@ pub fn sweep_drafts(folder: &Path) {
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let mut file = draft(path)?;
     file.write_all(contents.as_ref())?;
+    persist(file, path)
+}
+
+/// The same for a file that cannot be made again, and that a power cut must not leave empty.
+pub fn write_durably(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut file = draft(path)?;
+    file.write_all(contents.as_ref())?;
+    file.as_file().sync_all()?;
+    persist(file, path)
+}
+
+/// A file's contents. One that a power cut has left empty counts as missing.
+pub fn read_if_any(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs_err::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => Ok(Some(read?).filter(|bytes| !bytes.is_empty())),
+    }
+}
+
+/// The text that is cached at `path`, or else what `compute` gives.
+pub fn remembered(
+    path: &Path,
+    compute: impl FnOnce() -> crate::error::Result<String>,
+) -> crate::error::Result<String> {
+    if let Some(text) = fs_err::read_to_string(path).ok().filter(|text| !text.is_empty()) {
+        return Ok(text);
+    }
+    let text = compute()?;
+    write(path, &text)?;
+    Ok(text)
+}
+
+fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.persist(path).map(drop).map_err(|failure| {
         io::Error::new(failure.error.kind(), format!("cannot write {}: {}", path.display(), failure.error))
     })
@@ -71,8 +114,10 @@ pub fn write_script(path: &Path, contents: &str) -> io::Result<()> {
     make_executable(path)
 }
 
+/// Whoever may read it may then run it.
 pub fn make_executable(path: &Path) -> io::Result<()> {
-    fs_err::set_permissions(path, PermissionsExt::from_mode(0o755))
+    let mode = fs_err::metadata(path)?.permissions().mode();
+    fs_err::set_permissions(path, PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))
 }
 
 /// Gives a file that never changes a second name, atomically. On another file system it is copied.
@@ -100,7 +145,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
             // Bazel's outputs, and copies of them, are in folders that may not be written to.
             let entries = walkdir::WalkDir::new(path).into_iter().flatten();
             for folder in entries.filter(|entry| entry.file_type().is_dir()) {
-                make_executable(folder.path())?;
+                fs_err::set_permissions(folder.path(), PermissionsExt::from_mode(0o755))?;
             }
             fs_err::remove_dir_all(path)
         }),

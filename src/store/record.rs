@@ -91,6 +91,8 @@ pub struct ToolPackage {
 pub struct Run {
     pub tfbuild: String,
     pub started: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
     /// What `nightly` added to the version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stamp: Option<String>,
@@ -101,6 +103,23 @@ pub struct Run {
     pub verified: Verified,
     pub wheel: WheelFile,
     pub log: PathBuf,
+}
+
+/// The build that a wheel belongs to. Only the same build replaces it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Owner {
+    pub name: String,
+    /// `None` for a shipped recipe.
+    pub recipe: Option<PathBuf>,
+}
+
+impl Owner {
+    /// A recipe file that has gone was moved, as by a new checkout in CI.
+    pub fn is_same_as(&self, earlier: &Self) -> bool {
+        let is_other_file =
+            earlier.recipe.as_ref().is_some_and(|file| file.exists() && earlier.recipe != self.recipe);
+        self.name == earlier.name && !is_other_file
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -155,6 +174,11 @@ fn modified_ns(file: &std::fs::Metadata) -> i64 {
     file.mtime() * 1_000_000_000 + file.mtime_nsec()
 }
 
+/// Says of a wheel with no record that it was never run.
+pub fn unverified_marker(wheel: &Path) -> PathBuf {
+    wheel.with_extension("whl.unverified")
+}
+
 impl Record {
     pub fn path_for(wheel: &Path) -> PathBuf {
         wheel.with_extension("whl.json")
@@ -178,13 +202,20 @@ impl Record {
         }
     }
 
+    /// A record that names no owner still has the build's name in that of its log.
+    pub fn is_owned_by(&self, owner: &Owner) -> bool {
+        let log = self.run.log.file_name().unwrap_or_default().to_string_lossy();
+        let by_log = || log.rsplitn(4, '-').nth(3) == Some(&super::file_name(&owner.name));
+        self.run.owner.as_ref().map_or_else(by_log, |earlier| owner.is_same_as(earlier))
+    }
+
     /// The record of `wheel`, if it has one that this release can read.
     pub fn of(wheel: &Path) -> Option<Self> {
         Self::read(&Self::path_for(wheel)).ok()
     }
 
     pub fn write(&self, wheel: &Path) -> Result<()> {
-        Ok(super::write(&Self::path_for(wheel), serde_json::to_string_pretty(self)? + "\n")?)
+        Ok(super::write_durably(&Self::path_for(wheel), serde_json::to_string_pretty(self)? + "\n")?)
     }
 
     /// Whether `wheel` was built from inputs with that hash, and is still as it was published.

@@ -12,7 +12,9 @@ pub struct Shelf(HashMap<PathBuf, Vec<(PathBuf, Record)>>);
 impl Shelf {
     /// The wheel in `out` whose inputs have that hash, and which is still as it was published.
     pub fn find(&mut self, out: &Path, variant: &str, inputs_sha256: &str) -> Option<(PathBuf, Record)> {
-        [out.to_owned(), out.join(variant)].into_iter().find_map(|folder| {
+        let below = fs_err::read_dir(out).into_iter().flatten().flatten();
+        let of_the_variant = below.filter(|entry| entry.file_name().to_string_lossy().starts_with(variant));
+        [out.to_owned()].into_iter().chain(of_the_variant.map(|entry| entry.path())).find_map(|folder| {
             let records = self.0.entry(folder).or_insert_with_key(|folder| read(folder));
             records.iter().find(|(wheel, record)| record.vouches_for(wheel, inputs_sha256)).cloned()
         })

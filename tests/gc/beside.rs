@@ -12,14 +12,14 @@ use crate::support::{Era, Run, Scene, TFBUILD, shared_home};
 fn only_what_no_running_build_can_need_goes() {
     let scene = Scene::with_home();
     let (old_log, new_log) = ("home/logs/a-20240131-120000-7.log", "home/logs/b-20240131-120000-7.log");
-    let (draft, discarded) = ("home/tools/.tmpAb12Cd/file", "home/tools/.tfbuild-discarded-1-0/file");
+    let (draft, discarded) = ("home/tools/.tfbuild-Ab12Cd/file", "home/tools/.tfbuild-discarded-1-0/file");
     let (stale, leased, archive) = (cache_entry(1), cache_entry(2), download(1) + "/file");
     scene.tool(PYTHON, DAY).work_folder("work/idle", 0).work_folder("work/busy", DAY).file(&archive, DAY);
     scene
         .file(&stale, 9)
         .file(&leased, 7)
-        .file(old_log, 6)
-        .file(new_log, 4)
+        .log(old_log, 6)
+        .log(new_log, 4)
         .file(draft, DAY)
         .file(discarded, 0);
 

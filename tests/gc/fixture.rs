@@ -68,6 +68,17 @@ impl Scene {
         self.write(&marker, format!("{folder:?}")).age(&marker, hours).file(&format!("{folder}/data"), hours)
     }
 
+    pub fn conda_package(&self, folder: &str, hours: u64) -> &Self {
+        let index = format!("{folder}/info/index.json");
+        self.write(&index, "").write(&format!("{folder}.lock"), "");
+        self.age(&index, hours).age(&format!("{folder}/info"), hours).age(folder, hours)
+    }
+
+    pub fn log(&self, path: &str, hours: u64) -> &Self {
+        self.file(path, hours).sh(&format!("printf '== ' | dd of={path} conv=notrunc"));
+        self.age(path, hours)
+    }
+
     pub fn venv(&self, folder: &str, python: &str, hours: u64) -> &Self {
         let text = format!("home = {}/bin\nversion = 3.11.9\n", self.path(python).display());
         self.write(&format!("{folder}/pyvenv.cfg"), text).tool(folder, hours)

@@ -31,6 +31,7 @@ fn sizes_are_read_as_du_reads_them() {
 fn the_space_is_shown_by_kind_with_hard_links_counted_once() {
     let scene = Scene::with_home();
     scene.tool(PYTHON, 3 * DAY).tool("home/containers/0123456789/tools/gcc-7-0123456789", 1);
+    scene.conda_package("home/conda/packages/python-3.11.9-h1_0", 1);
     scene.file("home/conda/packages/python-3.11.9-h1_0/own", 1).file(&cache_entry(1), 1);
     scene.sh(&format!("ln {PYTHON}/data home/conda/packages/python-3.11.9-h1_0/shared"));
     scene.file(&format!("{}/file", download(1)), 1).file("home/mirror.git/objects/pack", 1);

@@ -21,6 +21,7 @@ fn the_least_used_and_the_cheapest_go_first() {
     let (scene, stale, entry) = (Scene::with_home(), cache_entry(1), cache_entry(2));
     let package = "home/conda/packages/zlib-1.3-h1_0";
     scene.file(&stale, 400 * DAY).file(&entry, 10 * DAY).file(&format!("{package}/lib"), 10 * DAY);
+    scene.conda_package(package, 10 * DAY);
     scene.tool(PYTHON, 10 * DAY).work_folder("work/old", 10 * DAY).work_folder("work/new", 1);
     goes_in_order(&scene, &[&stale, package, "work/old", PYTHON, &entry, "work/new"]);
 }
@@ -49,15 +50,15 @@ fn a_tool_outlasts_what_stands_on_it() {
     scene.tool(&inside(PYTHON), 90 * DAY).venv(&inside(VENV), PYTHON, DAY).tool(PYTHON, 90 * DAY);
     goes_in_order(&scene, &[PYTHON, &inside(VENV), &inside(PYTHON)]);
 
-    scene.tool(PYTHON, 90 * DAY).venv("home/pinned/one/build-python-3.11-0123456789", PYTHON, 0);
-    goes_in_order(&scene, &["home/pinned/one", PYTHON]);
+    scene.tool(PYTHON, 90 * DAY).venv("home/pinned/0123456789/build-python-3.11-0123456789", PYTHON, 0);
+    goes_in_order(&scene, &["home/pinned/0123456789", PYTHON]);
 }
 
 #[test]
 fn a_file_is_freed_with_its_last_link() {
     let (scene, package) = (Scene::with_home(), "home/conda/packages/python-3.11.9-h1_0");
     scene.tool(PYTHON, DAY).sh(&format!("mkdir -p {package}; ln {PYTHON}/data {package}"));
-    scene.age(package, DAY);
+    scene.conda_package(package, DAY);
     let trim = scene.trim("0.5M");
     assert_eq!(mebibytes(&group(&trim["removed"], "conda-packages")["bytes"]), 0);
     assert_eq!(mebibytes(&trim["freed_bytes"]), 1);
@@ -70,14 +71,14 @@ fn zero_takes_every_cache_and_nothing_else() {
     let ours = [
         &format!("{}/file", download(1)),
         &cache_entry(1),
-        "home/bundles/abc/source",
-        "home/pinned/abc/python-0123456789/data",
+        "home/bundles/0123456789abcdef/source",
+        "home/pinned/0123456789/python-0123456789/data",
         "home/conda/index/3018e552.json",
         "home/python-packages/3.11/numpy.whl",
         "home/python-packages/cache/http",
         "home/logs/lab-20240131-120000-7.log",
         "home/tools/half-installed-0123456789/data",
-        "home/work/test-Ab12Cd/venv",
+        "home/work/.tfbuild-Ab12Cd/venv",
     ];
     let foreign = [
         "home/mirror.git/objects/pack",
@@ -93,6 +94,12 @@ fn zero_takes_every_cache_and_nothing_else() {
     for file in ours.iter().chain(&foreign) {
         scene.file(file, DAY);
     }
+    for locked in
+        ["bundles/0123456789abcdef", "pinned/0123456789/python-0123456789", "tools/half-installed-0123456789"]
+    {
+        scene.write(&format!("home/{locked}.lock"), "");
+    }
+    scene.log(ours[7], DAY);
     scene.work_folder("home/work/earlier", DAY).work_folder("work/containers/0123456789/lab", DAY);
     scene
         .work_folder("elsewhere", DAY)
@@ -118,8 +125,11 @@ fn zero_takes_every_cache_and_nothing_else() {
 #[test]
 fn leftovers_go_even_below_the_size() {
     let scene = Scene::with_home();
-    let drafts =
-        ["home/python-packages/.tmpAb12Cd/a.whl", "home/tools/.tfbuild-Ab12Cd", "work/.tfbuild-Ab12Cd/trial"];
+    let drafts = [
+        "home/python-packages/.tfbuild-Ab12Cd/a.whl",
+        "home/tools/.tfbuild-Ab12Cd",
+        "work/.tfbuild-Ab12Cd/trial",
+    ];
     for draft in drafts {
         scene.file(draft, 1);
     }

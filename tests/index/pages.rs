@@ -74,7 +74,7 @@ fn no_old_wheel_is_read_again() {
     };
     let update = || {
         let before = bytes_read();
-        let summary = index::update(&scene.path("out"), &[], &Silent).unwrap();
+        let summary = index::update(&scene.path("out"), &[], Default::default(), &Silent).unwrap();
         (summary.read, summary.indexes[0].wheels, bytes_read() - before >= big.len())
     };
     assert_eq!(update(), (1, 1, true));
@@ -149,7 +149,7 @@ fn no_page_links_to_a_withdrawn_wheel() {
     scene.history(&[built("a", 1, &old), built("a", 2, &new)]).index();
     assert!(scene.reachable().contains(&format!("{old}.json")));
 
-    index::update(&scene.path("out"), &[scene.path("way").join(&old)], &Silent).unwrap();
+    index::update(&scene.path("out"), &[scene.path("way").join(&old)], Default::default(), &Silent).unwrap();
     scene.sh(&format!("rm out/{old} out/{old}.json out/{old}.metadata"));
     assert!(scene.reachable().contains(&new));
 }

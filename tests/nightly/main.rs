@@ -2,5 +2,6 @@
 
 mod matrix;
 mod nights;
+mod serving;
 #[path = "../support/mod.rs"]
 mod support;

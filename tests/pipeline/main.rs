@@ -4,9 +4,11 @@
 mod support;
 
 mod configure;
+mod diffs;
 mod eras;
 mod failures;
 mod old_eras;
+mod outside;
 mod patches;
 mod rebuilds;
 mod sources;

@@ -56,3 +56,34 @@ fn only_a_change_builds_again() {
     scene.build(&[check]).has_status("unchanged");
     scene.build(&[check, "--set=target.cpu=nehalem"]).has_status("unchanged");
 }
+
+#[test]
+fn recipes_that_share_an_output_folder_keep_their_own_wheels_and_work_folders() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let build = |recipe: &str, greeting: u32| {
+        let text = format!(
+            "extends = {:?}\nbazel.flags = '--copt=-DGREETING={greeting}'",
+            scene.path("recipe.toml")
+        );
+        scene.write(recipe, text).tfbuild(&[recipe, "--json"]).succeeds()
+    };
+    let recipes = ["one/tfbuild.toml", "two/tfbuild.toml", "one/other.toml"];
+    let runs = [0, 1, 2].map(|index| build(recipes[index], index as u32).has_status("built"));
+    for field in ["wheel", "work_dir"] {
+        assert_eq!(
+            runs.iter().map(|run| run.file(field)).collect::<std::collections::BTreeSet<_>>().len(),
+            3
+        );
+    }
+    assert_eq!(
+        build(recipes[1], 9).has_status("built").file("wheel"),
+        runs[1].file("wheel"),
+        "it replaces its own"
+    );
+    for index in [0, 2] {
+        assert_eq!(
+            build(recipes[index], index as u32).has_status("unchanged").file("wheel"),
+            runs[index].file("wheel")
+        );
+    }
+}

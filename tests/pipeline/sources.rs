@@ -74,11 +74,74 @@ fn a_server_gives_just_the_commit_and_a_branch_is_followed() {
         commit_of(&["--set=tensorflow.ref=master"]),
         commit_of(&[&format!("--set=tensorflow.ref={parent}")]),
     );
+    let moved = source(&scene, &[]).succeeds().says("warning[tag-moved]").build()["commit"].take();
     daemon.kill().and_then(|()| daemon.wait()).unwrap();
     assert_eq!(has_history, "");
     assert_eq!((branch, by_id), (newer.clone().into(), parent.into()));
-    assert_eq!(commit_of(&[]), tagged, "a tag that is in the mirror needs no server");
+    assert!(moved == newer && moved != tagged);
+    let without_server = source(&scene, &[]).succeeds().says("note[tag-unconfirmed]");
+    assert_eq!(without_server.build()["commit"], newer);
     assert_eq!(commit_of(&["--set=tensorflow.ref=master", "--offline"]), newer);
+}
+
+#[test]
+fn submodules_are_checked_out_from_a_clone_from_a_server_and_after_a_change() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let git = "git -c user.name=a -c user.email=a@localhost -c protocol.file.allow=always";
+    scene.sh(&format!(
+        "for name in inner outer; do git init -q $name; echo $name > $name/file; git -C $name add -A; {git} -C $name commit -qm x; done
+        {git} -C outer submodule -q add ../inner deep; {git} -C outer commit -qm x
+        {git} -C upstream submodule -q add ../outer third_party/outer; {git} -C outer commit -qm later --allow-empty"
+    ));
+    scene.commit();
+    let both =
+        || tree_file(&scene, "third_party/outer/file") + &tree_file(&scene, "third_party/outer/deep/file");
+    source(&scene, &[]).succeeds();
+    assert_eq!(both(), "outer\ninner\n");
+
+    // This server gives out no commit by its id.
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut daemon = scene.command(format!("{}/git-daemon", scene.sh("git --exec-path")));
+    daemon.args(["--export-all", "--base-path=.", "--listen=127.0.0.1", &format!("--port={port}")]);
+    let (mut daemon, url) = (daemon.spawn().unwrap(), format!("git://127.0.0.1:{port}/upstream"));
+    scene.sh(&format!(
+        "rm -rf home work; for try in $(seq 100); do git ls-remote {url} && break; sleep 0.1; done"
+    ));
+    let served = source(&scene, &[&format!("--set=tensorflow.git={url}")]);
+    daemon.kill().and_then(|()| daemon.wait()).unwrap();
+    served.succeeds();
+    assert_eq!(both(), "outer\ninner\n");
+
+    scene.sh(&format!("cd upstream/third_party/outer; echo changed > file; {git} commit -qam x"));
+    scene.commit();
+    source(&scene, &[]).succeeds().never_says("edits-saved");
+    assert_eq!(both(), "changed\ninner\n");
+    scene.sh("rm -rf home inner");
+    source(&scene, &[]).fails_in("source").says("cannot get the submodule deep");
+}
+
+#[test]
+fn a_folder_is_imported_without_what_tfbuild_writes_there() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.write("recipe.toml", "tensorflow.source = 'upstream'");
+    let commit = || {
+        let places = ["--home=upstream/home", "--work-dir=upstream/work", "--out=upstream/dist"];
+        source(&scene, &places).succeeds().build()["commit"].take()
+    };
+    let first = commit();
+    for file in [
+        "dist/rejected/a.whl",
+        "rebuilt/a.whl",
+        "rebuilt/a.whl.json",
+        "site/.tfbuild/url",
+        "site/index.html",
+        ".env",
+    ] {
+        scene.write(&format!("upstream/{file}"), "x");
+    }
+    assert_eq!(commit(), first);
+    scene.write("upstream/dist/needed.h", "x");
+    assert_ne!(commit(), first);
 }
 
 #[test]

@@ -73,3 +73,31 @@ fn a_file_that_is_no_recipe_is_refused_with_the_reason() {
         .exits(2)
         .says("config.toml");
 }
+
+#[test]
+fn an_error_shows_its_whole_line_and_no_other() {
+    let scene = Scene::new();
+    scene
+        .write("r.toml", "env.NEIGHBOUR = 1\nenv.A = \"abc")
+        .tfbuild(&["check", "r.toml"])
+        .says("env.A = \"abc")
+        .never_says("NEIGHBOUR");
+}
+
+#[test]
+fn an_error_about_an_enormous_line_is_short() {
+    let (scene, long) = (Scene::new(), "é".repeat(200_000));
+    for line in [
+        format!("version = \"{long}\""),
+        format!("version = {long}"),
+        format!("\"{long}\" = 1"),
+        format!("version = '2.14' # {long}\nref = ['{long}', 1]"),
+    ] {
+        let run = scene
+            .write("r.toml", format!("[tensorflow]\n{line}"))
+            .tfbuild(&["check", "r.toml"])
+            .exits(2)
+            .says("r.toml:");
+        assert!(run.stderr.len() < 2500, "{} bytes", run.stderr.len());
+    }
+}

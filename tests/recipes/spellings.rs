@@ -102,3 +102,28 @@ proptest! {
         prop_assert_eq!(Scene::new().sh(&format!("printf '<%s>' {}", tfbuild::process::quote(&text))), format!("<{text}>"));
     }
 }
+
+fn planned(scene: &Scene, arguments: &[&str]) -> serde_json::Value {
+    scene.tfbuild(&[&["plan", "r.toml", "--json"], arguments].concat()).succeeds().build()
+}
+
+#[test]
+fn answers_under_env_are_answers() {
+    let scene = Scene::new();
+    scene.write(
+        "r.toml",
+        "tensorflow.version = '2.9'\n[env]\nTF_NEED_CUDA = 1\nCC_OPT_FLAGS = '-march=haswell'\n",
+    );
+    let plan = planned(&scene, &[]);
+    let answers = &crate::support::steps(&plan, "configure")[0]["env"];
+    assert_eq!([&answers["TF_NEED_CUDA"], &answers["CC_OPT_FLAGS"]], ["1", "-march=haswell"]);
+    scene.tfbuild(&["check", "r.toml", "--set=configure.TF_NEED_CUDA=0"]).exits(2).says("different values");
+}
+
+#[test]
+fn a_variable_is_set_literally_and_a_series_of_bazel_means_one_that_fits() {
+    let scene = Scene::new();
+    scene.write("r.toml", "tensorflow.version = '2.14'");
+    let recipe = planned(&scene, &["--set=env.X=true", "--set=toolchain.bazel=6"])["recipe"].take();
+    assert_eq!([&recipe["env"]["X"], &recipe["toolchain"]["bazel"]], ["true", "6.1.0"]);
+}

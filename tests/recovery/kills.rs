@@ -161,6 +161,7 @@ fn a_wheel_that_cannot_be_tagged_or_collected_is_kept() {
         "extern \"C\" {",
         "#include <unistd.h>\nextern \"C\" {\nint id() { return gettid(); }",
     );
+    scene.append("recipe.toml", "[toolchain]\ncompiler = \"system\"\n");
     let name = "tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl";
     scene
         .build(&["--set=wheel.platform=manylinux2014"])
@@ -169,12 +170,18 @@ fn a_wheel_that_cannot_be_tagged_or_collected_is_kept() {
     assert!(scene.path("dist/rejected/recipe").join(name).is_file());
 
     let tagged = "tensorflow-2.14.1-cp311-cp311-manylinux_2_31_x86_64.whl";
-    fs_err::create_dir_all(scene.path(&format!("dist/{tagged}.json"))).unwrap();
+    // The check runs just before the wheel is collected.
+    let spoil = format!("import os; os.system('rm -r {0}; touch {0}')", scene.path("dist").display());
+    scene.write(
+        "spoil.py",
+        format!("import os\nif not os.path.exists({:?}): exec({spoil:?})", scene.path("spare")),
+    );
+    scene.append("recipe.toml", "[test]\nscript = \"spoil.py\"\n");
     scene.build(&["--set=wheel.platform=manylinux"]).fails_in("collect").says("could not be collected");
     let report =
         scene.tfbuild(&["inspect", "--json", &format!("work/recipe/kept/{tagged}")]).succeeds().json();
     assert_eq!(report["glibc"], "2.30");
-    scene.sh(&format!("rmdir dist/{tagged}.json"));
+    scene.sh("rm dist; touch spare");
     scene.build(&["--set=wheel.platform=manylinux"]).succeeds();
     assert_eq!(scene.sh("ls work/recipe/kept"), "");
 }

@@ -1,5 +1,6 @@
 //! The same wheel again: after a kill or a full disk, beside other builds, and from a record.
 
+mod foreign;
 mod formats;
 mod kills;
 mod rebuild;
@@ -7,3 +8,4 @@ mod secrets;
 mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
+mod trouble;

@@ -56,8 +56,9 @@ print({(f.date_time[:5], oct(f.external_attr >> 16)) for f in files}, files[-1].
 
     scene.replace("cc/gcc", "gcc", "gcc -DGREETING=3");
     let other =
-        scene.tfbuild(&["rebuild", &wheel, "--json", &home]).succeeds().says("the wheel differs").json();
-    assert_eq!((&other["identical"], &other["inputs"][0]["name"]), (&json!(false), &json!("tools.compiler")));
+        scene.tfbuild(&["rebuild", &wheel, "--json", &home]).exits(1).says("the wheel differs").json();
+    assert_eq!(other["identical"], false);
+    assert!(other["inputs"].as_array().unwrap().iter().any(|input| input["name"] == "tools.compiler"));
     let files = other["files"].as_array().unwrap().iter().map(|file| file["name"].as_str().unwrap());
     let files: Vec<_> = files.map(|path| path.rsplit('/').next().unwrap()).collect();
     assert_eq!(files, ["RECORD", "tfbuild.json", "_kernels.so"]);

@@ -1,6 +1,112 @@
 //! Secrets reach the build, and nothing that it leaves.
 
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use crate::support::{Era, Run, Scene, TFBUILD};
+
+/// Short or long, and with any punctuation. The letters in its middle appear nowhere by chance, and no quoting
+/// changes them.
+fn secret() -> impl Strategy<Value = String> {
+    r#"[/'"\\$ =#+]{0,2}Q[XZ][a-z]{3}[0-9]([!-~]{0,20}[a-z])?"#
+}
+
+/// A recipe with `secrets[..6]` in every place that takes one.
+fn recipe_with(secrets: &[String]) -> String {
+    let text = |text: String| toml::Value::from(text).to_string();
+    let in_address = |secret: &str| secret.replace([' ', '&', '@'], "");
+    let flags =
+        [format!("--repo_env=GITHUB_TOKEN={}", secrets[2]), format!("--bes_header=x-key={}", secrets[3])];
+    format!(
+        "extends = 'recipe'\nenv.API_TOKEN = {}\nenv.db_password = {}\nbazel.flags = [{}]\nenv.INDEX = {}\nenv.FEED = {}\n",
+        text(secrets[0].clone()),
+        text(secrets[1].clone()),
+        flags.map(text).join(", "),
+        text(format!("https://me:{}@127.0.0.1/simple", in_address(&secrets[4]))),
+        text(format!("https://127.0.0.1/feed?token={}", in_address(&secrets[5]))),
+    )
+}
+
+/// Searches `places` for the middle of each secret, and for its plain hash.
+fn assert_absent(scene: &Scene, secrets: &[String], places: &str) {
+    let middle = |secret: &String| secret[secret.find('Q').unwrap()..][..6].to_owned();
+    let hashes = secrets
+        .iter()
+        .flat_map(|secret| [tfbuild::digest::of_bytes(secret), tfbuild::digest::of_json(secret)]);
+    scene.write("wanted", secrets.iter().map(middle).chain(hashes).collect::<Vec<_>>().join("\n"));
+    assert_eq!(scene.sh(&format!("grep -rFIf wanted {places} || test $? = 1")), "");
+}
+
+fn config(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..ProptestConfig::default()
+    }
+}
+
+proptest! {
+    #![proptest_config(config(16))]
+
+    #[test]
+    fn no_plan_or_error_holds_a_secret(secrets in vec(secret(), 6)) {
+        let (scene, recipe) = (Scene::new(), recipe_with(&secrets));
+        scene.write("recipe.toml", "tensorflow.version = '2.14.1'").write("r.toml", &recipe);
+        let mut said = Vec::from(["--force", "--json", "--script"].map(|form| scene.tfbuild(&["plan", "r.toml", form]).succeeds()));
+        for line in recipe.lines().skip(1) {
+            for mistake in [format!("{line} oops"), format!("x{line}"), line.replace('"', "").replace('\'', "")] {
+                said.push(scene.write("r.toml", recipe.replace(line, &mistake)).tfbuild(&["check", "r.toml"]));
+            }
+        }
+        scene.write("said", format!("{said:?}"));
+        assert_absent(&scene, &secrets, "said");
+    }
+}
+
+proptest! {
+    #![proptest_config(config(2))]
+
+    #[test]
+    fn no_log_record_wheel_or_page_holds_a_secret_that_the_build_prints(secrets in vec(secret(), 7)) {
+        let scene = Scene::with_miniature(Era::V2_14);
+        let leak = format!("set -e\nenv; printf %s \"$API_TOKEN\" > {}", scene.path("got").display());
+        scene.append("upstream/.bazelrc", "build --announce_rc --subcommands\n");
+        scene.change("tensorflow/tools/pip_package/build_pip_package.sh", "set -e", &leak);
+        scene.write("r.toml", recipe_with(&secrets));
+        let nightly = |more: &[&str]| {
+            let mut command = scene.command(TFBUILD);
+            command.env("PROXY_PASSWORD", &secrets[6]).args(["nightly", "r.toml", "--json", "--pass-env=PROXY_PASSWORD"]);
+            Run::of(command.args(more))
+        };
+        let mut said = vec![nightly(&[]).succeeds(), nightly(&[]).succeeds().has_status("unchanged")];
+        assert_eq!(scene.read("got"), secrets[0]);
+        scene.write("fail.py", "import os\nraise SystemExit('error: %r' % dict(os.environ))");
+        said.push(nightly(&["--set=test.script=fail.py"]).fails_in("verify"));
+        scene.write("said", format!("{said:?}")).sh("python3 -m zipfile -e dist/avx/*.whl unpacked");
+        assert_absent(&scene, &secrets, "said dist unpacked");
+    }
+}
+
+#[test]
+fn a_script_reads_its_secrets_from_the_environment() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let token = "/a'b\"$c d";
+    scene.write("expected", token).append("recipe.toml", "[env]\nAPI_TOKEN = 'hunter2'\n");
+    let check = scene.asserting(&format!(
+        "__import__('os').environ['API_TOKEN'] == open({:?}).read()",
+        scene.path("expected")
+    ));
+    let same = format!("set -e\nprintf %s \"$API_TOKEN\" | cmp - {}", scene.path("expected").display());
+    scene.change("tensorflow/tools/pip_package/build_pip_package.sh", "set -e", &same);
+    let plan =
+        scene.tfbuild(&["plan", "recipe.toml", "--script", check]).succeeds().says("variables: API_TOKEN");
+    scene.write("build.sh", plan.stdout);
+    Run::of(scene.command("bash").arg("build.sh")).exits(1).says("API_TOKEN: export this secret first");
+    Run::of(scene.command("bash").arg("build.sh").env("API_TOKEN", token)).succeeds();
+}
 
 #[test]
 fn no_token_reaches_a_message_a_log_a_record_a_page_or_the_wheel() {
@@ -85,7 +191,7 @@ fn a_record_has_only_what_its_own_build_was_given() {
         scene.tfbuild(&["inspect", "--json", built.file("wheel").to_str().unwrap()]).succeeds().stdout;
     assert!(!inside.contains("/home/me"), "{inside}");
 
-    let again = build(&["rebuild", built.file("record").to_str().unwrap(), "--json"], "").succeeds();
+    let again = build(&["rebuild", built.file("record").to_str().unwrap(), "--json"], "").exits(1);
     let differing = again.says("the record has test.script with `***`").json()["inputs"].take();
     let names: Vec<_> = differing.as_array().unwrap().iter().map(|input| &input["name"]).collect();
     assert_eq!(names, ["files.sha256/bazel.flags", "files.sha256/test.script", "passed_env.PASSED"]);

@@ -66,3 +66,25 @@ fn an_ordinary_user_builds_from_a_read_only_folder_with_an_odd_name() {
     );
     assert!(scene.sh(&script).ends_with("fertige Räder/tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl"));
 }
+
+#[test]
+#[ignore = "slow: downloads the tools again; needs root"]
+fn two_users_of_one_group_share_a_home_and_its_cache() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.sh(&format!("cp {TFBUILD} .; chmod 755 .; install -d -g 5000 -m 2775 shared"));
+    let build = |user: u32, more: &str| {
+        let script = format!(
+            "install -d -o {user} {user}; cd {user}; unset TFBUILD_WORK_DIR; umask 022
+            HOME=$PWD PATH=/usr/bin TFBUILD_HOME=$PWD/../shared setpriv --reuid={user} --regid={user} --groups=5000 ../tfbuild ../recipe.toml --json {more}"
+        );
+        let run = Run::of(scene.command("bash").args(["-ec", &script])).succeeds().has_status("built");
+        assert!(!fs_err::read_to_string(run.file("log")).unwrap().contains("Permission denied"));
+        run.never_says("warning[").build()["actions"]["cached"].take()
+    };
+    assert_eq!(build(5001, ""), 0);
+    assert_ne!(build(5002, ""), 0);
+    // Now the second adds to what the first has made, and the first uses that.
+    scene.change("third_party/constants/constants.h", "GREETING 1", "GREETING 2");
+    build(5002, "--set=target.python=3.10");
+    assert_ne!(build(5001, "--set=target.python=3.10"), 0);
+}

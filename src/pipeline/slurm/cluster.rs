@@ -1,6 +1,7 @@
 //! Slurm's own commands. Every value reaches them as an argument, never as part of a script.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -125,10 +126,21 @@ pub fn final_state(job: &str) -> Option<String> {
 }
 
 pub fn cancel<'a>(jobs: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    run("scancel", jobs).map(drop)
+    process::capture_despite_signals(&command("scancel", jobs)?, PATIENCE).map(drop)
 }
 
-fn run(program: &str, arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) -> Result<String> {
+fn run(program: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
+    // A job whose submission was cut off could not be cancelled.
+    let capture = if program == "sbatch" { process::capture_despite_signals } else { process::capture };
+    capture(&command(program, arguments)?, PATIENCE).map_err(|error| {
+        error.while_doing(
+            "Slurm cannot be used",
+            "`sinfo` shows whether it is up; leave --slurm out to build here",
+        )
+    })
+}
+
+fn command(program: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Command> {
     let path = which(program).ok_or_else(|| {
         Error::failed(
             format!("--slurm needs `{program}`, which is not on PATH"),
@@ -138,12 +150,7 @@ fn run(program: &str, arguments: impl IntoIterator<Item = impl AsRef<std::ffi::O
     let mut command = Command::default().arg(path).args(arguments).inherit_all();
     // These are a user's filters, which could hide our jobs.
     command.inherit.retain(|name| !regex!("^(SQUEUE|SCANCEL|SINFO)_").is_match(name));
-    process::capture(&command, PATIENCE).map_err(|error| {
-        error.while_doing(
-            "Slurm cannot be used",
-            "`sinfo` shows whether it is up; leave --slurm out to build here",
-        )
-    })
+    Ok(command)
 }
 
 /// Those of the partition's largest node.

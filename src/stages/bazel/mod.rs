@@ -5,11 +5,10 @@ mod options;
 mod progress;
 mod repository_log;
 mod salt;
+mod server;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-use rustix::process::{Pid, Signal};
+use std::time::Duration;
 
 pub use lost::Shortfall;
 pub use options::{check_options, write_rc};
@@ -115,27 +114,6 @@ fn missing_archive(repository: &str, context: &Context) -> Error {
 
 /// Leaves neither a server nor credentials behind.
 pub fn shut_down(work: &WorkDir) {
-    stop_server(work);
+    server::stop(work);
     options::forget_credentials(work);
-}
-
-/// A signal is enough, since Bazel saves its state after each command, and
-/// unlike `bazel shutdown` it also reaches a server that hangs.
-fn stop_server(work: &WorkDir) {
-    const PATIENCE: Duration = Duration::from_secs(5);
-    let pid = fs_err::read_to_string(work.output_base().join("server/server.pid.txt")).ok();
-    let Some(pid) = pid.and_then(|text| Pid::from_raw(text.trim().parse().ok()?)) else { return };
-    let ours = format!("--output_base={}\0", work.output_base().canonicalize().unwrap_or_default().display());
-    let is_running = || {
-        let arguments = fs_err::read(format!("/proc/{}/cmdline", pid.as_raw_pid())).unwrap_or_default();
-        String::from_utf8_lossy(&arguments).contains(&ours)
-    };
-    for signal in [Signal::TERM, Signal::KILL] {
-        let deadline = Instant::now() + PATIENCE;
-        if is_running() && rustix::process::kill_process(pid, signal).is_ok() {
-            while is_running() && Instant::now() < deadline {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        }
-    }
 }

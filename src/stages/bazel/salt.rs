@@ -3,6 +3,7 @@
 use crate::digest;
 use crate::error::Result;
 use crate::plan::Bazelrc;
+use crate::probe::outside::{self, Role};
 use crate::stages::Context;
 use crate::store::{self, record::Tool};
 
@@ -15,6 +16,12 @@ pub fn salt(rc: &Bazelrc, context: &Context) -> Result<String> {
         if is_the_user_s || (rc.copies_python && !path_tells(&python, context)?) {
             tools.push(Some(python));
         }
+    }
+    if let Some(leads) = &rc.outside {
+        let unseen = outside::inputs(leads, context.settings)?
+            .into_iter()
+            .filter(|input| input.role != Role::SeenByBazel);
+        tools.extend(unseen.map(|input| Some(input.sha256)));
     }
     Ok(digest::short(&tools))
 }
@@ -29,7 +36,7 @@ fn path_tells(python: &str, context: &Context) -> Result<bool> {
     let path = fs_err::read_link(context.work.tools().join("site_packages"))?;
     let first = context.home.first_seen().join(digest::short(&path));
     if !first.exists() {
-        store::write(&first, python)?;
+        store::write_durably(&first, python)?;
     }
     Ok(fs_err::read_to_string(first)? == python)
 }

@@ -7,14 +7,19 @@ use flate2::read::ZlibDecoder;
 use git2::build::{CheckoutBuilder, TreeUpdateBuilder};
 use git2::{FileMode, Oid, Repository, Tree, TreeWalkMode, TreeWalkResult};
 
+use super::{edits, submodules};
 use crate::error::Result;
+use crate::stages::Context;
 use crate::store::{self, Home};
 
 /// git holds a whole file in memory, so files from this size on are streamed past it.
 pub(super) const LARGE_FILE: u64 = 8 << 20;
 
 /// Makes `folder` exactly `commit`, or that `part` of it. Files that are right already keep their dates.
-pub fn checkout(home: &Home, commit: Oid, part: Option<&Path>, folder: &Path, tag: &str) -> Result<()> {
+/// The caller notes the baseline once it has made its own changes.
+pub fn checkout(commit: Oid, part: Option<&Path>, folder: &Path, tag: &str, context: &Context) -> Result<()> {
+    let home = &context.home;
+    edits::save(folder, &context.work, home, context.reporter)?;
     // An interrupted checkout can leave any state behind, and a tree is cheap to make again.
     update(home, commit, part, folder, tag).or_else(|_| {
         store::remove(folder)?;
@@ -24,6 +29,7 @@ pub fn checkout(home: &Home, commit: Oid, part: Option<&Path>, folder: &Path, ta
 
 fn update(home: &Home, id: Oid, part: Option<&Path>, folder: &Path, tag: &str) -> Result<()> {
     Repository::init(folder)?.config()?.set_bool("core.autocrlf", false)?;
+    edits::forget_baseline(folder)?;
     let git = folder.join(".git");
     store::write(
         &git.join("objects/info/alternates"),
@@ -36,7 +42,7 @@ fn update(home: &Home, id: Oid, part: Option<&Path>, folder: &Path, tag: &str) -
     let commit = repository.find_object(id, None)?;
     let mut exactly = CheckoutBuilder::new();
     exactly.force().remove_untracked(true).remove_ignored(true).disable_filters(true);
-    let root = commit.peel_to_tree()?;
+    let root = submodules::whole_tree(&repository, id)?;
     let files = part.map_or(Ok(root.id()), |part| root.get_path(part).map(|entry| entry.id()))?;
     let files = repository.find_tree(files)?;
     let large = large_files(&files, home)?;

@@ -1,34 +1,26 @@
 //! Gets one commit, without its history, from a server or from a clone on this machine.
 
-use git2::{
-    Cred, CredentialType, Direction, FetchOptions, ObjectType, Odb, Oid, ProxyOptions, RemoteCallbacks,
-    Repository,
-};
+use git2::{ObjectType, Odb, Oid, Repository};
 
+use super::mirror::Mirror;
+use super::server::Server;
 use super::{Commit, tags};
 use crate::error::{Error, Result};
+use crate::finding::Finding;
 use crate::process::signals;
 use crate::recipe::is_url;
-use crate::secrets::{masked, masked_input, reveal};
+use crate::secrets::{masked, masked_input};
 use crate::stages::Context;
 use crate::values::{closest, regex};
 use crate::{digest, store};
 
-/// How long a server may say nothing. Waiting with a limit also lets a signal through.
-const SILENCE_MS: i32 = 120_000;
-
 pub fn git(
-    mirror: &Repository,
+    mirror: &Mirror,
     location: &str,
     reference: &str,
     pin: Option<&str>,
     context: &Context,
 ) -> Result<Commit> {
-    // SAFETY: libgit2 reads these only as it connects, and the mirror's lock lets one thread do that.
-    unsafe {
-        git2::opts::set_server_connect_timeout_in_milliseconds(SILENCE_MS)?;
-        git2::opts::set_server_timeout_in_milliseconds(SILENCE_MS)?;
-    }
     let shown = masked(location);
     let fetch = || -> Result<_> {
         let tags =
@@ -74,15 +66,14 @@ fn reference_names(repository: &Repository) -> Result<Vec<String>> {
         .collect())
 }
 
-fn list_tags(mirror: &Repository, location: &str, context: &Context) -> Result<Vec<String>> {
+fn list_tags(mirror: &Mirror, location: &str, context: &Context) -> Result<Vec<String>> {
     let (root, names) = if !is_url(location) {
         ("refs".to_owned(), reference_names(&Repository::open(location)?)?)
     } else if context.settings.offline {
         (namespace(location), reference_names(mirror)?)
     } else {
-        let mut remote = mirror.remote_anonymous(reveal(location).expose())?;
-        let connection = remote.connect_auth(Direction::Fetch, Some(callbacks()), Some(proxy()))?;
-        ("refs".to_owned(), connection.list()?.iter().map(|head| head.name().to_owned()).collect())
+        let heads = Server { mirror, url: location, reporter: context.reporter }.list()?;
+        ("refs".to_owned(), heads.into_iter().map(|(name, _)| name).collect())
     };
     let prefix = format!("{root}/tags/");
     Ok(names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned).collect())
@@ -137,83 +128,78 @@ fn copy_object(id: Oid, from: &Odb, to: &Odb) -> Result<()> {
 }
 
 fn from_server(
-    mirror: &Repository,
+    mirror: &Mirror,
     url: &str,
     reference: &str,
     pin: Option<&str>,
     context: &Context,
 ) -> Result<Oid> {
+    let server = Server { mirror, url, reporter: context.reporter };
     let kept_as = |name: &str| format!("{}/{}", namespace(url), name.trim_start_matches("refs/"));
     let kept = |name: &str| Some(mirror.find_reference(&kept_as(name)).ok()?.peel_to_commit().ok()?.id());
     let (tag, branch) = (format!("refs/tags/{reference}"), format!("refs/heads/{reference}"));
     let is_commit = regex!(r"^[0-9a-f]{40}$").is_match(reference);
-    // As in git, a tag that was fetched once is not asked for again.
-    let settled = if is_commit { kept(reference) } else { kept(&tag) };
-    if let Some(id) = settled.filter(|id| pin.is_none_or(|pin| id.to_string().starts_with(pin))) {
+
+    let known = if is_commit { kept(reference) } else { kept(&tag) };
+    if let Some(id) = known.filter(|id| is_commit || pin.is_some_and(|pin| id.to_string().starts_with(pin))) {
         return Ok(id);
     }
     if context.settings.offline {
-        let last_seen = settled.or_else(|| kept(&branch)).or_else(|| kept(reference));
+        let last_seen = known.or_else(|| kept(&branch)).or_else(|| kept(reference));
         return last_seen.ok_or_else(|| {
             Error::failed("it is not in the mirror, and --offline is set", "run once without --offline")
         });
     }
 
-    let mut remote = mirror.remote_anonymous(reveal(url).expose())?;
     let name = if is_commit {
         reference.to_owned()
     } else {
-        let connection = remote.connect_auth(Direction::Fetch, Some(callbacks()), Some(proxy()))?;
-        let heads = connection.list()?;
+        let heads = match known.filter(|_| pin.is_none()).map(|id| (id, server.list_if_it_answers())) {
+            None => server.list()?,
+            Some((_, Ok(heads))) => heads,
+            Some((id, Err(error))) => {
+                signals::check()?;
+                let message =
+                    format!("{} cannot be asked whether {reference} has moved: {error}", masked(url));
+                context.find(
+                    Finding::note("tag-unconfirmed", message)
+                        .help("with `commit` in the recipe, it is not asked"),
+                );
+                return Ok(id);
+            }
+        };
         let head = [&tag, &branch, reference]
             .into_iter()
-            .find_map(|name| heads.iter().find(|head| head.name() == name));
-        let head = head.ok_or_else(|| no_such_ref(reference, heads.iter().map(git2::RemoteHead::name)))?;
-        if let Some(id) = kept(head.name()).filter(|id| *id == head.oid()) {
-            return Ok(id);
+            .find_map(|wanted| heads.iter().find(|(name, _)| name == wanted));
+        let (name, id) =
+            head.ok_or_else(|| no_such_ref(reference, heads.iter().map(|(name, _)| name.as_str())))?;
+        if let Some(commit) = kept(name).filter(|_| mirror.refname_to_id(&kept_as(name)).ok() == Some(*id)) {
+            return Ok(commit);
         }
-        head.name().to_owned()
+        name.clone()
     };
+
     context.status(format!("fetching {reference} from {}", masked(url)));
-    let mut options = FetchOptions::new();
-    options
-        .remote_callbacks(callbacks())
-        .proxy_options(proxy())
-        .download_tags(git2::AutotagOption::None)
-        .update_fetchhead(false)
-        .depth(1);
-    let fetched = mirror.remote_anonymous(reveal(url).expose())?.fetch(
-        &[format!("+{name}:{}", kept_as(&name))],
-        Some(&mut options),
-        None,
-    );
-    signals::check()?;
-    fetched?;
-    kept(&name).ok_or_else(|| no_such_ref(reference, std::iter::empty()))
+    server.fetch(&format!("+{name}:{}", kept_as(&name)), 1)?;
+    let id = kept(&name).ok_or_else(|| no_such_ref(reference, std::iter::empty()))?;
+    if let Some(old) = known.filter(|old| *old != id) {
+        let message = format!("the tag {reference} of {} has moved from {old} to {id}", masked(url));
+        context.find(
+            Finding::warning("tag-moved", message)
+                .help("pin `commit` in the recipe to refuse a tag that moves"),
+        );
+    }
+    Ok(id)
 }
 
-fn proxy() -> ProxyOptions<'static> {
-    let mut proxy = ProxyOptions::new();
-    proxy.auto();
-    proxy
-}
-
-/// Uses the ssh agent or git's credential helper, once, and stops on a signal.
-fn callbacks() -> RemoteCallbacks<'static> {
-    let mut callbacks = RemoteCallbacks::new();
-    let mut offered = false;
-    callbacks.transfer_progress(|_| signals::check().is_ok()).credentials(move |url, user, allowed| {
-        if allowed.contains(CredentialType::USERNAME) {
-            Cred::username("git")
-        } else if std::mem::replace(&mut offered, true) {
-            Err(git2::Error::from_str(
-                "the server refused the credentials of your ssh agent or git credential helper",
-            ))
-        } else if allowed.contains(CredentialType::SSH_KEY) {
-            Cred::ssh_key_from_agent(user.unwrap_or("git"))
-        } else {
-            Cred::credential_helper(&git2::Config::open_default()?, url, user)
+/// Gets the commit of a submodule. Not every server gives one out by its id, but a branch leads to it.
+pub fn commit(mirror: &Mirror, location: &str, id: Oid, context: &Context) -> Result<()> {
+    git(mirror, location, &id.to_string(), None, context).map(drop).or_else(|error| {
+        if context.settings.offline || !is_url(location) {
+            return Err(error);
         }
-    });
-    callbacks
+        let server = Server { mirror, url: location, reporter: context.reporter };
+        let fetched = server.fetch(&format!("+refs/heads/*:{}/history/*", namespace(location)), 0);
+        if fetched.is_ok() && mirror.find_commit(id).is_ok() { Ok(()) } else { Err(error) }
+    })
 }

@@ -18,6 +18,11 @@ use crate::process::signals;
 use crate::stages::Context;
 use crate::store;
 
+/// In the mirror, what is remembered of each imported folder.
+pub const FOLDERS: &str = "folders";
+/// Files at the top of a folder that must reach neither the mirror nor a bundle.
+const CREDENTIALS: [&str; 2] = [".env", ".netrc"];
+
 type Files = BTreeMap<PathBuf, (Oid, FileMode)>;
 
 /// `download` is called only if the archive has not been imported before.
@@ -56,21 +61,42 @@ pub fn archive(
     Ok(id)
 }
 
-/// Files whose size and dates are as they were last time are not read again.
-pub fn folder(mirror: &Repository, root: &Path) -> Result<Oid> {
+/// Files whose size and dates are as they were last time are not read again. The folders of
+/// tfbuild's `state` are left out, and so are the wheels and bundles at `outputs`.
+pub fn folder(mirror: &Repository, root: &Path, state: &[PathBuf], outputs: &[PathBuf]) -> Result<Oid> {
     if !root.is_dir() {
         return Err(Error::usage(
             format!("the source folder {} does not exist", root.display()),
             "give its path, relative to the recipe",
         ));
     }
-    let memory = mirror.path().join("folders").join(digest::short(&root));
+    let memory = mirror.path().join(FOLDERS).join(digest::short(&root));
     let before: BTreeMap<String, String> =
         fs_err::read(&memory).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
     let (mut now, mut files) = (BTreeMap::new(), Files::new());
-    for entry in
-        walkdir::WalkDir::new(root).min_depth(1).into_iter().filter_entry(|entry| entry.file_name() != ".git")
-    {
+    let real = fs_err::canonicalize(root)?;
+    let inside = |paths: &[PathBuf]| -> Vec<_> {
+        paths
+            .iter()
+            .filter_map(|path| Some(root.join(path.canonicalize().ok()?.strip_prefix(&real).ok()?)))
+            .collect()
+    };
+    let (state, outputs) = (inside(state), inside(outputs));
+    let is_source = |entry: &walkdir::DirEntry| {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+        let is_written = |output: &PathBuf| {
+            entry.file_type().is_file()
+                && (path == output || (path.starts_with(output) && name.ends_with(".whl")))
+        };
+        let holds_credentials =
+            entry.depth() == 1 && entry.file_type().is_file() && CREDENTIALS.contains(&&*name);
+        !(name == ".git"
+            || holds_credentials
+            || state.iter().any(|folder| folder == path)
+            || outputs.iter().any(is_written)
+            || is_output(entry))
+    };
+    for entry in walkdir::WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_source) {
         signals::check()?;
         let entry = entry?;
         let (path, file) = (entry.path(), entry.metadata()?);
@@ -98,6 +124,16 @@ pub fn folder(mirror: &Repository, root: &Path) -> Result<Oid> {
     now.insert(listing, id.to_string());
     store::write(&memory, serde_json::to_vec(&now)?)?;
     Ok(id)
+}
+
+/// Whether an earlier run wrote it: an index, a work folder, a wheel with its record, or a draft.
+fn is_output(entry: &walkdir::DirEntry) -> bool {
+    let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+    match name.find(".whl") {
+        _ if entry.file_type().is_dir() => name == ".tfbuild" || path.join(".tfbuild").exists(),
+        Some(at) => path.with_file_name(format!("{}.whl.json", &name[..at])).exists(),
+        None => store::is_draft(&name),
+    }
 }
 
 /// A large file is never held in memory. A small one is, since git then skips one that it has already.

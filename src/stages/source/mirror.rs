@@ -1,24 +1,58 @@
 //! The one git repository that holds every source.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use git2::{Oid, Repository};
 use jiff::Timestamp;
 
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::store::{self, Home, Lock, WorkDir};
 
-/// Makes it if need be. Whoever holds the lock is its only writer.
-pub fn open_to_write(home: &Home, _: &Lock) -> Result<Repository> {
+/// The mirror, for its only writer.
+pub struct Mirror {
+    repository: Repository,
+    pub(super) lock: Arc<Lock>,
+}
+
+impl Mirror {
+    /// Waits for any other writer, and makes it if need be.
+    pub fn open(home: &Home, reporter: &dyn Reporter) -> Result<Self> {
+        Self::with_lock(home, Lock::acquire(&home.mirror(), reporter)?)
+    }
+
+    pub(super) fn with_lock(home: &Home, lock: Lock) -> Result<Self> {
+        // Any lock file of git's own is that of a tfbuild that was killed.
+        let entries = walkdir::WalkDir::new(home.mirror()).into_iter();
+        for entry in
+            entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "objects").flatten()
+        {
+            if entry.path().extension().is_some_and(|extension| extension == "lock") {
+                store::remove(entry.path())?;
+            }
+        }
+        let repository =
+            Repository::open_bare(home.mirror()).or_else(|_| Repository::init_bare(home.mirror()))?;
+        Ok(Self { repository, lock: Arc::new(lock) })
+    }
+}
+
+impl Deref for Mirror {
+    type Target = Repository;
+
+    fn deref(&self) -> &Repository {
+        &self.repository
+    }
+}
+
+/// Sets libgit2's options. Call it before any thread starts.
+pub fn configure_git() {
     // Objects are named by their hash already; checking it on every read doubles a checkout's time.
     git2::opts::strict_hash_verification(false);
-    // So git's own lock files are those of a tfbuild that was killed.
-    let entries = walkdir::WalkDir::new(home.mirror()).into_iter();
-    for entry in entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "objects").flatten()
-    {
-        if entry.path().extension().is_some_and(|extension| extension == "lock") {
-            store::remove(entry.path())?;
-        }
-    }
-    Ok(Repository::open_bare(home.mirror()).or_else(|_| Repository::init_bare(home.mirror()))?)
+    // In a shared home the mirror is another user's. Unlike git, libgit2 runs nothing that a repository names.
+    // SAFETY: no other thread is running.
+    unsafe { git2::opts::set_verify_owner_validation(false) }.expect("it only sets a flag");
 }
 
 /// The first line of a commit's message; `None` if the mirror does not have the commit.

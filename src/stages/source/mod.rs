@@ -2,28 +2,35 @@
 
 mod checkout;
 pub mod debian;
+pub mod edits;
 mod fetch;
 mod import;
 mod mirror;
+mod repair;
 mod repository;
+mod server;
+mod submodules;
 mod tags;
 pub mod unpack;
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
-pub use mirror::{date_of_tree, open_to_write, subject};
+pub use mirror::{Mirror, configure_git, date_of_tree, subject};
 pub use repository::replace_repository;
+pub use submodules::with_submodules;
 
 use super::Context;
 use crate::error::Result;
+use crate::event::{Event, Reporter};
 use crate::probe::tree::Tree;
 use crate::process::signals;
 use crate::recipe::Source;
-use crate::store::{self, Lock};
+use crate::store::{self, Home};
 
 /// A commit in the mirror.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -52,12 +59,35 @@ mod hexadecimal {
 pub struct Sources {
     commits: Mutex<HashMap<Source, Result<Commit>>>,
     trees: Mutex<HashMap<Oid, Arc<Tree>>>,
+    outputs: Mutex<Vec<PathBuf>>,
 }
 
 impl Sources {
     /// Makes `source` stand for a commit that the mirror has.
     pub fn pin(&self, source: Source, commit: Commit) {
         self.commits.lock().expect("no panic while it is held").insert(source, Ok(commit));
+    }
+
+    /// Keeps a file or folder that this run writes out of any source folder that holds it.
+    pub fn exclude(&self, output: &Path) {
+        let mut outputs = self.outputs.lock().expect("no panic while it is held");
+        if !outputs.iter().any(|known| output.starts_with(known)) {
+            outputs.push(output.to_owned());
+        }
+    }
+
+    /// Repairs the mirror, and forgets what it has lost. Says whether it was damaged.
+    pub fn repair(&self, home: &Home, reporter: &dyn Reporter) -> Result<bool> {
+        let was_damaged = repair::repair(home, reporter)?;
+        if was_damaged {
+            reporter.report(Event::Status("the git mirror had empty files, and is repaired".to_owned()));
+            let is_kept = |commit: &Result<Commit>| {
+                commit.as_ref().is_ok_and(|commit| subject(home, commit.id).is_some())
+            };
+            self.commits.lock().expect("no panic while it is held").retain(|_, commit| is_kept(commit));
+            self.trees.lock().expect("no panic while it is held").clear();
+        }
+        Ok(was_damaged)
     }
 }
 
@@ -73,14 +103,19 @@ pub fn acquire(source: &Source, context: &Context) -> Result<Commit> {
 }
 
 fn get(source: &Source, context: &Context) -> Result<Commit> {
-    let lock = Lock::acquire(&context.home.mirror(), context.reporter)?;
-    let mirror = mirror::open_to_write(&context.home, &lock)?;
+    let mirror = Mirror::open(&context.home, context.reporter)?;
     let imported = |id| Commit { id, name: None };
     Ok(match source {
         Source::Git { git, reference, commit } => {
-            fetch::git(&mirror, git, reference, commit.as_deref(), context)?
+            let commit = fetch::git(&mirror, git, reference, commit.as_deref(), context)?;
+            submodules::fetch_all(&mirror, git, commit.id, context)?;
+            commit
         }
-        Source::Folder { path } => imported(import::folder(&mirror, path)?),
+        Source::Folder { path } => {
+            let outputs = context.sources.outputs.lock().expect("no panic while it is held").clone();
+            let state = [context.home.root(), context.settings.work_root()].map(Path::to_owned);
+            imported(import::folder(&mirror, path, &state, &outputs)?)
+        }
         Source::Archive { url, sha256 } => {
             let name = url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or(url);
             let download = || context.downloader().pinned(name, sha256, std::slice::from_ref(url));
@@ -122,17 +157,18 @@ pub fn start_afresh(source: &Source, context: &Context) -> Result<()> {
     context.status(format!("checking out {:.12}", commit.id.to_string()));
     let version = read_tree(&commit, context)?.version();
     let tag = commit.name.clone().or_else(|| Some(version?.tag())).unwrap_or_else(|| "source".to_owned());
-    checkout::checkout(&context.home, commit.id, None, &work.tree(), &tag)?;
+    checkout::checkout(commit.id, None, &work.tree(), &tag, context)?;
     // A folder that was once configured by hand brings these along.
     for stale in [".tf_configure.bazelrc", "bazel-bin", "bazel-out", "bazel-genfiles", "bazel-testlogs"] {
         store::remove(&work.tree().join(stale))?;
     }
-    Ok(())
+    edits::note_baseline(&work.tree())
 }
 
 pub fn check_out_beside(name: &str, source: &Source, context: &Context) -> Result<()> {
     let folder = context.work.tree().with_file_name(name);
-    checkout::checkout(&context.home, acquire(source, context)?.id, None, &folder, "source")
+    checkout::checkout(acquire(source, context)?.id, None, &folder, "source", context)?;
+    edits::note_baseline(&folder)
 }
 
 /// The author of what tfbuild commits and tags. It is fixed, so that equal trees give equal commits.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{acquire, checkout::checkout};
+use super::{acquire, checkout::checkout, edits};
 use crate::error::Result;
 use crate::location::Location;
 use crate::recipe::{FILE_ROOTS, Repository};
@@ -15,7 +15,7 @@ pub fn replace_repository(name: &str, with: &Repository, context: &Context) -> R
     match &with.source {
         Some(source) => {
             let part = with.folder.as_deref();
-            let checked_out = checkout(&context.home, acquire(source, context)?.id, part, &folder, "source");
+            let checked_out = checkout(acquire(source, context)?.id, part, &folder, "source", context);
             checked_out.map_err(|error| {
                 error.while_doing(
                     format!("cannot check out @{name}"),
@@ -23,7 +23,15 @@ pub fn replace_repository(name: &str, with: &Repository, context: &Context) -> R
                 )
             })?;
         }
-        None => store::clear(&folder)?,
+        None => {
+            // Earlier releases made no repository of it, so nothing tells their files from edits.
+            if folder.join(".git").exists() {
+                edits::save(&folder, &context.work, &context.home, context.reporter)?;
+            }
+            store::clear(&folder)?;
+            git2::Repository::init(&folder)?;
+            edits::forget_baseline(&folder)?;
+        }
     }
     for (place, from) in &with.files {
         let from = Location::Disk(expand(from, &context.work));
@@ -40,7 +48,7 @@ pub fn replace_repository(name: &str, with: &Repository, context: &Context) -> R
             store::write(&folder.join(wanted), "")?;
         }
     }
-    Ok(())
+    edits::note_baseline(&folder)
 }
 
 /// The toolchain stage has linked each root but the tree into `tools`, under its own name.

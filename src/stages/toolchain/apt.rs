@@ -1,10 +1,11 @@
 //! Downloads Debian's packages, without installing any.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::stock::not_at_hand;
 use crate::digest;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::knowledge::debian;
 use crate::process::{self, Command};
 use crate::secrets::reveal;
@@ -27,6 +28,8 @@ impl<'a> Apt<'a> {
         }
         context.status(format!("reading Debian's index of {suite} for {arch}"));
         store::clear(state)?;
+        // Its list of sources may hold a login.
+        fs_err::set_permissions(state, PermissionsExt::from_mode(0o700))?;
         let archives = state.join("cache/archives");
         for folder in [state.join("lists/partial"), archives.join("partial"), state.join("none")] {
             fs_err::create_dir_all(folder)?;
@@ -63,6 +66,7 @@ impl<'a> Apt<'a> {
                 "-oAPT::Get::Download-Only=true",
             ])
             .args([
+                "-oAcquire::Retries=3",
                 "-oAcquire::Languages=none",
                 "-oAcquire::IndexTargets::deb::DEP-11::DefaultEnabled=false",
                 "-oAPT::Update::Error-Mode=any",
@@ -102,10 +106,10 @@ impl<'a> Apt<'a> {
         let Some(name) = regex!(r"^([a-z0-9][^_]*)_([^_]+)_").captures(&package.file) else {
             return Ok(false);
         };
-        match self.get(&["download".to_owned(), format!("{}={}", &name[1], name[2].replace("%3a", ":"))]) {
-            Ok(found) => Ok(found.contains(package)),
-            Err(Error::Failed { .. }) => Ok(false),
-            Err(other) => Err(other),
-        }
+        let download = ["download".to_owned(), format!("{}={}", &name[1], name[2].replace("%3a", ":"))];
+        // This asks only the index, so a download that fails is not taken for a package that has gone.
+        let lookup = self.command.clone().arg("--print-uris").args(&download);
+        Ok(process::run(&lookup, self.context.log, &mut ())?.success()
+            && self.get(&download)?.contains(package))
     }
 }

@@ -16,9 +16,10 @@ use tokio::runtime::Runtime;
 use super::conda::{CHANNEL, platform};
 use super::stock::{Destination, not_at_hand};
 use crate::error::{Error, Result};
-use crate::process::signals;
+use crate::process::{retry, signals};
 use crate::secrets::reveal;
 use crate::stages::Context;
+use crate::store;
 use crate::values::Arch;
 
 /// Bazel 8 asks for these in order to build Java, which no wheel has.
@@ -43,19 +44,23 @@ pub fn query(
             .map_err(|error| {
                 Error::usage(format!("--conda-channel: {error}"), "give the URL of a mirror of conda-forge")
             })?;
-    until_interrupted(&RUNTIME, async {
+    let read_index = || async {
         let gateway = gateway(context.home.conda().join("index"))?;
-        let query = gateway.query([channel], [subdir(arch), Subdir::NoArch], match_specs(specs)?);
+        let query = gateway.query([channel.clone()], [subdir(arch), Subdir::NoArch], match_specs(specs)?);
         let found = query.recursive(with_dependencies).await.map_err(|error| {
+            // It would remember the failure.
+            GATEWAYS.lock().unwrap_or_else(PoisonError::into_inner).clear();
             Error::caused_by(&error).while_doing(format!("cannot read the index of {CHANNEL}"), NETWORK_HELP)
         })?;
         Ok(found.repodata.iter().flat_map(RepoData::iter).cloned().collect())
-    })
+    };
+    retry(context.reporter, || until_interrupted(&RUNTIME, read_index()))
 }
 
 /// Kept for the whole run, so that the index is read once for all tools.
+static GATEWAYS: Mutex<BTreeMap<PathBuf, Gateway>> = Mutex::new(BTreeMap::new());
+
 fn gateway(cache: PathBuf) -> Result<Gateway> {
-    static GATEWAYS: Mutex<BTreeMap<PathBuf, Gateway>> = Mutex::new(BTreeMap::new());
     let mut gateways = GATEWAYS.lock().unwrap_or_else(PoisonError::into_inner);
     if !gateways.contains_key(&cache) {
         let gateway = Gateway::builder().with_client(client()?).with_cache_dir(&cache).finish();
@@ -93,13 +98,19 @@ pub fn solve(
 
 /// rattler checks each package's hash, and moves it into its cache only when it is whole.
 pub fn install(records: Vec<RepoDataRecord>, prefix: &Path, context: &Context) -> Result<()> {
-    // Dropping its own runtime waits for the installer's threads, while the prefix is still locked.
-    until_interrupted(&Runtime::new()?, async {
-        let installer = Installer::new()
-            .with_package_cache(PackageCache::new(context.home.conda().join("packages")))
-            .with_download_client(client()?);
-        installer.install(prefix, records).await.map(drop).map_err(|error| Error::caused_by(&error))
-    })
+    let (runtime, cache) = (Runtime::new()?, context.home.conda().join("packages"));
+    let install = || async {
+        let installer =
+            Installer::new().with_package_cache(PackageCache::new(&cache)).with_download_client(client()?);
+        installer.install(prefix, records.clone()).await.map(drop).map_err(|error| Error::caused_by(&error))
+    };
+    let installed = retry(context.reporter, || until_interrupted(&runtime, install()));
+    // The installer's threads end while the prefix is still locked, unless one is stalled.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    for record in &records {
+        store::open_to_group(&cache.join(super::conda::stem(&record.identifier.to_string())));
+    }
+    installed
 }
 
 fn until_interrupted<T>(runtime: &Runtime, work: impl Future<Output = Result<T>>) -> Result<T> {

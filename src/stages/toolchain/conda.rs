@@ -255,6 +255,6 @@ fn from_index(wanted: &[ToolPackage], context: &Context) -> Result<Vec<RepoDataR
     Ok(wanted.iter().filter_map(find).cloned().collect())
 }
 
-fn stem(file: &str) -> &str {
+pub(super) fn stem(file: &str) -> &str {
     file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
 }

@@ -81,8 +81,7 @@ impl Cross {
             (suite, Arch::HOST, format!("install g++-{}", self.triple())),
             (debian::emulator_suite(), Arch::HOST, "download qemu-user".to_owned()),
         ];
-        fs_err::create_dir_all(context.home.tmp())?;
-        let state = tempfile::tempdir_in(context.home.tmp())?;
+        let state = store::draft_folder(&context.home.tmp())?;
         let is_at_hand = |package: &ToolPackage| {
             let stocked =
                 Stock::of(context).map(|stock| stock.debian().file(&package.file).display().to_string());

@@ -9,6 +9,7 @@ pub mod conda;
 mod cross;
 mod cuda;
 mod distribution;
+pub mod emulator;
 pub mod foreign;
 mod order;
 pub mod packages;
@@ -32,9 +33,9 @@ use crate::digest;
 use crate::error::Result;
 use crate::plan::{Tool, patchelf_path, patchelf_prefix};
 use crate::probe::cpu;
-use crate::probe::fingerprint;
 use crate::probe::tools::ask;
-use crate::process::Command;
+use crate::probe::{fingerprint, outside};
+use crate::process::{Command, signals};
 use crate::resolve::Provided;
 use crate::store::record::Tool as ToolRecord;
 use crate::store::{self, Home, Lock};
@@ -116,7 +117,10 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
         Tool::Processor => {
             Ok(Some(own("processor", "native", digest::of_bytes(cpu::features().unwrap_or_default()))))
         }
-        Tool::LocalCuda { folders, .. } => Ok(Some(own("cuda", "local", digest::of_json(&listing(folders))))),
+        Tool::LocalCuda { folders, .. } => {
+            let hashes = folders.iter().map(|folder| outside::of_prefix(folder, context.settings));
+            Ok(Some(own("cuda", "local", digest::of_json(&hashes.collect::<Result<Vec<_>>>()?))))
+        }
         Tool::Cross { arch, python } => Cross::new(*arch, python, &context.home).obtain(mode, context),
     }
 }
@@ -124,16 +128,6 @@ fn obtain(tool: &Tool, mode: Mode, context: &Context) -> Result<Option<ToolRecor
 fn patchelf(version: Option<&Version>, home: &Home) -> conda::Environment {
     conda::Environment::new("patchelf", [conda::spec("patchelf", version)], home)
         .at(patchelf_prefix(home, version))
-}
-
-/// The names and sizes in the top two levels of `folders`.
-fn listing(folders: &[PathBuf]) -> Vec<(String, u64)> {
-    let walk = |folder| walkdir::WalkDir::new(folder).follow_links(true).max_depth(2).sort_by_file_name();
-    let entries = folders.iter().flat_map(walk).flatten();
-    let sized = entries.filter_map(|entry| {
-        Some((entry.file_name().to_string_lossy().into_owned(), entry.metadata().ok()?.len()))
-    });
-    sized.collect()
 }
 
 /// A tool of the machine's own.
@@ -169,7 +163,12 @@ fn keep(
     let _lock = Lock::acquire(folder, context.reporter)?;
     if read().is_none() {
         store::remove(folder)?;
-        store::write(&marker, serde_json::to_vec_pretty(&install()?)?)?;
+        let tool = install()?;
+        store::open_to_group(folder);
+        // After a power cut, the marker must not vouch for files that never reached the disk.
+        let disk = std::fs::File::open(folder.with_file_name(""))?;
+        signals::interruptible(move || Ok(rustix::fs::syncfs(disk).map_err(std::io::Error::from)?))?;
+        store::write(&marker, serde_json::to_vec_pretty(&tool)?)?;
     }
     Ok(read())
 }

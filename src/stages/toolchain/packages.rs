@@ -170,7 +170,10 @@ pub(super) fn answer(request: &Request, venv: &Venv, context: &Context) -> Resul
 
 fn recall(rack: &Rack, key: &impl serde::Serialize) -> Option<Vec<PathBuf>> {
     let names: Vec<String> = rack.answer(key)?;
-    names.iter().map(|name| Some(rack.file(name)).filter(|file| file.is_file())).collect()
+    names
+        .iter()
+        .map(|name| Some(rack.file(name)).filter(|file| file.metadata().is_ok_and(|file| file.len() > 0)))
+        .collect()
 }
 
 fn wheelhouse(venv: &Venv, context: &Context) -> Rack {
@@ -187,7 +190,7 @@ fn racks(venv: &Venv, context: &Context) -> Vec<Rack> {
 pub(super) fn download(request: &Request, venv: &Venv, context: &Context) -> Result<Vec<PathBuf>> {
     let rack = wheelhouse(venv, context);
     fs_err::create_dir_all(&rack.0)?;
-    let arrivals = tempfile::tempdir_in(context.home.python_packages())?;
+    let arrivals = store::draft_folder(&context.home.python_packages())?;
     request.run(venv.pip("download", context).arg("--dest").arg(arrivals.path()), venv, context)?;
     let own = request.wheel.as_ref().map(|(wheel, _)| file_name(wheel));
     let mut files = Vec::new();

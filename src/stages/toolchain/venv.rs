@@ -118,10 +118,9 @@ fn unpacked_pip(wheel: &Path, context: &Context) -> Result<PathBuf> {
     let store = context.home.python_packages();
     let folder = store.join(format!("pip-{}", &digest::of_file(wheel)?[..10]));
     if !folder.exists() {
-        fs_err::create_dir_all(&store)?;
-        let draft = tempfile::tempdir_in(&store)?;
+        let draft = store::draft_folder(&store)?;
         unzip(wheel, draft.path())?;
-        store::make_executable(draft.path())?;
+        store::open_to_group(draft.path());
         // Another tfbuild may have been quicker.
         fs_err::rename(draft.path(), &folder)
             .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;

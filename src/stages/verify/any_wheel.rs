@@ -53,6 +53,7 @@ pub fn test(wheel: &Path, request: Request, proof: &mut Proof, context: &Context
         base: None,
         built_for: None,
         emulate,
+        emulates_newer_cpu: false,
         gpu: if request.gpu { GpuTest::Required } else { GpuTest::Auto },
         keras: true,
         bench: request.bench,

@@ -2,6 +2,7 @@
 
 use crate::inspect::{Destination, Report, Verdict};
 use crate::knowledge::cpus::baselines;
+use crate::knowledge::debian::is_emulated;
 
 /// Why the wheel cannot run `here`. `built_for` is the instruction set that its recipe allowed.
 pub fn obstacle(report: &Report, built_for: Option<&str>, here: &Destination) -> Option<String> {
@@ -17,6 +18,12 @@ pub fn obstacle(report: &Report, built_for: Option<&str>, here: &Destination) ->
         (rank(built_for) > rank(offered))
             .then(|| format!("the wheel is built for {built_for}, and this CPU stops at {offered}"))
     })
+}
+
+/// Whether only the processor is in the way, and QEMU has what it lacks.
+pub fn emulator_would_do(report: &Report, built_for: Option<&str>, here: &Destination) -> bool {
+    let mut needed = report.cpu.as_deref().filter(|_| report.cpu_certain).into_iter().chain(built_for);
+    needed.all(is_emulated) && obstacle(report, None, &Destination { cpu: None, ..here.clone() }).is_none()
 }
 
 /// Why a wheel with CUDA cannot use the GPUs that are `here`.

@@ -10,14 +10,18 @@ use crate::plan::Verification;
 use crate::stages::Context;
 use crate::stages::collect::set_aside;
 use crate::stages::toolchain::python::base_of_build;
-use crate::store::record::Verified;
+use crate::store::{self, record::Verified};
 use crate::wheel::{self, DependencyLimits};
 
 pub fn run(verification: &Verification, context: &Context) -> Result<Verified> {
     let (wheel, _) = wheel::find_in(&context.work.wheel())?;
-    check(&wheel, verification, context).map_err(|error| {
+    let verified = check(&wheel, verification, context).map_err(|error| {
         set_aside(&wheel, Some(&verification.rejected), "failed verification", error, &context.work)
-    })
+    })?;
+    if verified == Verified::Static {
+        store::write(&context.work.unverified(), "")?;
+    }
+    Ok(verified)
 }
 
 fn check(wheel: &Path, verification: &Verification, context: &Context) -> Result<Verified> {
@@ -36,6 +40,7 @@ fn check(wheel: &Path, verification: &Verification, context: &Context) -> Result
         prepared: Prepared::take(&context.work)?.filter(|_| verification.emulate.is_none()),
         built_for: verification.expected.cpu.as_deref(),
         emulate: verification.emulate.clone(),
+        emulates_newer_cpu: true,
         gpu: verification.gpu,
         keras: verification.keras,
         bench: false,

@@ -13,9 +13,10 @@ use crate::explain::{Diagnosis, explain};
 use crate::finding::Finding;
 use crate::inspect::{Destination, Report};
 use crate::location::Location;
-use crate::process::Env;
+use crate::process::{Command, Env, signals};
 use crate::recipe::GpuTest;
 use crate::stages::Context;
+use crate::stages::toolchain::emulator;
 use crate::stages::toolchain::python::interpreter;
 use crate::store::{self, record::Verified};
 use crate::values::Version;
@@ -36,6 +37,8 @@ pub struct Trial<'a> {
     pub built_for: Option<&'a str>,
     /// The CPU model to emulate, for a wheel of another architecture.
     pub emulate: Option<String>,
+    /// Whether a wheel for a newer processor is emulated. `test` is asked about this very machine.
+    pub emulates_newer_cpu: bool,
     pub gpu: GpuTest,
     pub keras: bool,
     pub bench: bool,
@@ -76,32 +79,55 @@ impl Trial<'_> {
         let checks = Checks::of(self.report)?;
         let here = Destination::this_machine();
         let obstacle = fitness::obstacle(self.report, self.built_for, &here);
+        let mut emulator = None;
         if let Some(obstacle) = obstacle.filter(|_| self.emulate.is_none()) {
             let help = "run `tfbuild test` on a machine that the wheel is for";
             if self.gpu == GpuTest::Required || self.bench {
                 return Err(Error::failed(format!("it cannot run here: {obstacle}"), help));
             }
-            let message = format!("the wheel was inspected, but nothing was run: {obstacle}");
-            proof.findings.push(Finding::warning("not-run", message).help(help));
-            return Ok(Verified::Static);
+            emulator = self.emulator(&here, proof, context)?;
+            if emulator.is_none() {
+                let message = format!("the wheel was inspected, but nothing was run: {obstacle}");
+                proof.findings.push(Finding::warning("not-run", message).help(help));
+                return Ok(Verified::Static);
+            }
+            proof
+                .findings
+                .push(Finding::note("emulated", format!("the wheel is run on an emulator: {obstacle}")));
         }
-        let computed = self.compute(checks, &self.base(context)?, &here, proof, context);
+        let computed = self.compute(checks, emulator.as_deref(), &here, proof, context);
         computed.inspect_err(|_| proof.diagnoses = diagnose(context))
+    }
+
+    fn emulator(&self, here: &Destination, proof: &mut Proof, context: &Context) -> Result<Option<PathBuf>> {
+        if !self.emulates_newer_cpu || !fitness::emulator_would_do(self.report, self.built_for, here) {
+            return Ok(None);
+        }
+        emulator::obtain(context).map(Some).or_else(|error| {
+            signals::check()?;
+            let finding =
+                Finding::note("no-emulator", format!("there is no emulator to run the wheel on: {error}"));
+            proof.findings.push(finding.help("install qemu-user 7.2 or later"));
+            Ok(None)
+        })
     }
 
     fn compute(
         &self,
         checks: &Checks,
-        base: &Path,
+        emulator: Option<&Path>,
         here: &Destination,
         proof: &mut Proof,
         context: &Context,
     ) -> Result<Verified> {
         let unfit = fitness::gpu_obstacle(self.report, here).filter(|_| self.gpu == GpuTest::Auto);
-        let gpu = if unfit.is_some() { GpuTest::Skip } else { self.gpu };
+        let gpu = if unfit.is_some() || emulator.is_some() { GpuTest::Skip } else { self.gpu };
         let has_gpu = here.driver.is_some();
         let mut environment = Environment { trial: self, context, findings: &mut proof.findings };
-        let python = environment.install(base, gpu, has_gpu)?;
+        let mut python = environment.install(&self.base(context)?, gpu, has_gpu)?;
+        if let Some(emulator) = emulator {
+            python.argv.splice(..0, Command::default().arg(emulator).args(["-cpu", "max"]).argv);
+        }
 
         context.status("computing with the installed wheel");
         let folder = context.work.verify();

@@ -1,5 +1,6 @@
 //! The script through which a build runs its Bazel.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -57,7 +58,10 @@ pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
     };
     let (binary, user_root, java) = match conda_layout(&binary) {
         Some((real, prefix)) => {
-            let root = prefix.join("share/bazel");
+            // Bazel takes only a folder of its user's own, and in a shared home this may be another's.
+            let (usual, user) = (prefix.join("share/bazel"), rustix::process::geteuid().as_raw());
+            let is_taken = wanted.path.is_none() && usual.metadata().is_ok_and(|folder| folder.uid() != user);
+            let root = if is_taken { prefix.join(format!("share/bazel-{user}")) } else { usual };
             refresh_install_base(&root.join("install"), wanted.path.is_none())?;
             (real, root, java.or(Some(conda_java_home(&prefix))))
         }

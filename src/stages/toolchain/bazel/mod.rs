@@ -14,8 +14,8 @@ use super::conda::{self, Environment};
 use super::order::Order;
 use super::stock::{Destination, Stock};
 use super::{Mode, keep, own, pins};
-use crate::digest;
 use crate::error::Result;
+use crate::probe::fingerprint;
 use crate::resolve::{Bazel, Provided};
 use crate::stages::Context;
 use crate::store::record::Tool;
@@ -46,7 +46,11 @@ pub fn obtain(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<To
 
 fn obtain_binary(wanted: &Bazel, mode: Mode, context: &Context) -> Result<Option<Tool>> {
     if let Some(path) = &wanted.path {
-        return Ok(Some(own("bazel", &wanted.version, digest::of_json(&fs_err::metadata(path)?.len()))));
+        return Ok(Some(own(
+            "bazel",
+            &wanted.version,
+            fingerprint::of_contents(std::slice::from_ref(path), &context.home)?,
+        )));
     }
     let prefix = prefix(wanted, &context.home);
     let tool = keep(&prefix, mode, context, || {

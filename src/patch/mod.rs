@@ -1,11 +1,14 @@
 //! Patches and known fixes: a TOML file of regex edits, flags and caps, or a unified diff.
 
+mod diff;
+
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use diffy::patch_set::{FilePatch, ParseOptions, PatchSet};
 use regex::Regex;
 use serde::Deserialize;
+
+pub use diff::Diff;
 
 use crate::error::{Error, Result};
 use crate::knowledge::condition::{Condition, Situation, multi_line_regex};
@@ -23,7 +26,7 @@ pub struct Contents {
     pub when: Option<Condition>,
     #[serde(rename = "edit")]
     pub edits: Vec<Edit>,
-    pub diff: Option<String>,
+    diff: Option<String>,
     pub bazel_flags: Vec<String>,
     /// Upper limits for the wheel's dependencies, such as `numpy<2`.
     pub caps: Vec<String>,
@@ -63,26 +66,35 @@ fn once() -> usize {
 pub struct Patch {
     pub name: String,
     pub location: Location,
-    /// The file, for the build record.
     pub text: String,
     pub contents: Contents,
+    pub diff: Option<Diff>,
 }
 
 impl Patch {
     pub fn load(location: &Location) -> Result<Self> {
+        let (name, shown) = (location.stem(), location.to_string());
+        if location.path().extension().is_none_or(|extension| extension != "toml") {
+            let bytes = location
+                .read()
+                .map_err(|error| Error::usage(error.to_string(), "check the path and its permissions"))?;
+            let diff = Diff::parse(&bytes, &shown)?;
+            let text = String::from_utf8_lossy(&diff.bytes).into_owned();
+            return Ok(Self {
+                name,
+                location: location.clone(),
+                text,
+                contents: Contents::default(),
+                diff: Some(diff),
+            });
+        }
         let text = Arc::new(read_text(location)?);
-        let contents = if location.path().extension().is_some_and(|extension| extension == "toml") {
-            toml::from_str(&text.content).map_err(|error| {
-                let origin = Origin { text: Arc::clone(&text), span: error.span().unwrap_or(0..0) };
-                origin.error(error.message(), "a patch has `reason`, and [[edit]] tables with `file`, `pattern`, `replacement` and `matches`")
-            })?
-        } else {
-            Contents { diff: Some(text.content.clone()), ..Contents::default() }
-        };
-        let patch =
-            Self { name: location.stem(), location: location.clone(), text: text.content.clone(), contents };
-        patch.diff_files()?;
-        Ok(patch)
+        let contents: Contents = toml::from_str(&text.content).map_err(|error| {
+            let origin = Origin { text: Arc::clone(&text), span: error.span().unwrap_or(0..0) };
+            origin.error(error.message(), "a patch has `reason`, and [[edit]] tables with `file`, `pattern`, `replacement` and `matches`")
+        })?;
+        let diff = contents.diff.as_ref().map(|diff| Diff::parse(diff.as_bytes(), &shown)).transpose()?;
+        Ok(Self { name, location: location.clone(), text: text.content.clone(), contents, diff })
     }
 
     /// The fixes that tfbuild ships.
@@ -115,23 +127,10 @@ impl Patch {
     }
 
     pub fn changes_files(&self) -> bool {
-        !self.contents.edits.is_empty() || self.contents.diff.is_some()
+        !self.contents.edits.is_empty() || self.diff.is_some()
     }
 
     pub fn reason(&self) -> &str {
         if self.contents.reason.is_empty() { "The recipe asks for it." } else { &self.contents.reason }
-    }
-
-    /// The diff's part for each file.
-    pub fn diff_files(&self) -> Result<Vec<FilePatch<'_, str>>> {
-        let Some(diff) = &self.contents.diff else { return Ok(Vec::new()) };
-        let from_git = diff.lines().any(|line| line.starts_with("diff --git "));
-        let options = if from_git { ParseOptions::gitdiff() } else { ParseOptions::unidiff() };
-        PatchSet::parse(diff, options).collect::<Result<_, _>>().map_err(|error| {
-            Error::usage(
-                format!("{} is not a unified diff: {error}", self.location),
-                "make it with `git diff` or `diff -u`; a file of regex edits must end in .toml",
-            )
-        })
     }
 }

@@ -1,0 +1,56 @@
+//! Stops Bazel's server. A signal is enough, since Bazel saves its state after each command, and unlike
+//! `bazel shutdown` it also reaches a server that hangs.
+
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::process::signals;
+use crate::store::WorkDir;
+
+const GRACE: Duration = Duration::from_secs(5);
+/// After Ctrl-C or `--timeout`.
+const SHORT_GRACE: Duration = Duration::from_millis(600);
+
+pub fn stop(work: &WorkDir) {
+    let pid = fs_err::read_to_string(work.output_base().join("server/server.pid.txt")).ok();
+    let Some(pid) = pid.and_then(|text| Pid::from_raw(text.trim().parse().ok()?)) else { return };
+    let ours = format!("--output_base={}\0", work.output_base().canonicalize().unwrap_or_default().display());
+    let is_running = || {
+        let arguments = fs_err::read(format!("/proc/{}/cmdline", pid.as_raw_pid())).unwrap_or_default();
+        String::from_utf8_lossy(&arguments).contains(&ours)
+    };
+    if !is_running() {
+        return;
+    }
+    // Each action has a session of its own, and would outlive a server that is killed.
+    let family = with_descendants(pid);
+    let _ = kill_process(pid, Signal::TERM);
+    let start = Instant::now();
+    let wait = |limit: &dyn Fn() -> Duration| {
+        while is_running() && start.elapsed() < limit() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    };
+    wait(&|| if signals::check().is_ok() { GRACE } else { SHORT_GRACE });
+    for each in family.into_iter().filter(|each| *each != pid || is_running()) {
+        let _ = kill_process(each, Signal::KILL);
+    }
+    wait(&|| 2 * GRACE);
+}
+
+fn with_descendants(root: Pid) -> Vec<Pid> {
+    let with_parent = |entry: fs_err::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs_err::read_to_string(entry.path().join("stat")).ok()?;
+        Some((pid, Pid::from_raw(stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?)?))
+    };
+    let all: Vec<_> =
+        fs_err::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect();
+    let (mut family, mut next) = (vec![root], 0);
+    while let Some(&current) = family.get(next) {
+        family.extend(all.iter().filter(|(_, parent)| *parent == current).map(|(pid, _)| *pid));
+        next += 1;
+    }
+    family
+}

@@ -1,0 +1,40 @@
+//! Applies a diff with git or GNU patch.
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::patch::Diff;
+use crate::probe::tools::which;
+use crate::process::{self, Command, Log};
+
+/// git changes nothing unless all of a diff applies, so GNU patch, which also takes inexact context, can try next.
+pub fn apply(diff: &Diff, tree: &Path, log: &Log) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(&diff.bytes)?;
+    let level = format!("-p{}", diff.strip_level(tree));
+    let run = |command: Command| process::run(&command.arg(file.path()).dir(tree), log, &mut ());
+
+    let mut complaints = Vec::new();
+    if diff.is_from_git {
+        // Neither the tree's repository nor this machine's configuration has a say.
+        let git = program("git")?.env("GIT_DIR", tree.join(".no-repository")).env("GIT_CONFIG_NOSYSTEM", "1");
+        if run(git.args(["apply", "--whitespace=nowarn", &level]))?.success() {
+            return Ok(());
+        }
+        complaints.push(format!("git apply says:\n{}", log.last_lines()));
+    }
+    let options = ["--force", "--no-backup-if-mismatch", "--reject-file=-", &level, "--input"];
+    if run(program("patch")?.args(options))?.success() {
+        return Ok(());
+    }
+    complaints.push(format!("GNU patch says:\n{}", log.last_lines()));
+    Err(Error::Failed { message: complaints.join("\n  "), help: None })
+}
+
+fn program(name: &str) -> Result<Command> {
+    let path = which(name).ok_or_else(|| {
+        Error::failed(format!("there is no `{name}` on PATH"), format!("install the package `{name}`"))
+    })?;
+    Ok(Command::new(path).inherit(["LD_LIBRARY_PATH"]))
+}

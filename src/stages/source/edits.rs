@@ -1,0 +1,143 @@
+//! Saves what a user has changed in a work tree, before tfbuild checks it out again or removes it.
+//!
+//! After each step that changes a tree, tfbuild notes the tree's state as a git tree. Any difference from that is
+//! the user's.
+
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use git2::{DiffFormat, DiffOptions, IndexAddOption, Oid, Repository};
+
+use super::checkout::LARGE_FILE;
+use crate::error::Result;
+use crate::event::{Event, Reporter};
+use crate::finding::Finding;
+use crate::process::signals;
+use crate::store::{self, Home, WorkDir};
+use crate::values::regex;
+
+const BASELINE: &str = ".git/tfbuild-baseline";
+/// Stands there while a checkout runs, whose half-written files are nobody's edits.
+const NO_BASELINE: &str = "checking out";
+/// What Bazel, Python and the packaging scripts write into a tree, and repositories inside it.
+const GENERATED: &str = r"^MODULE\.bazel\.lock$|\.pyc$|^tensorflow/lite/tools/pip_package/gen/|/$";
+
+pub fn forget_baseline(folder: &Path) -> Result<()> {
+    Ok(store::write(&folder.join(BASELINE), NO_BASELINE)?)
+}
+
+/// Takes all that `folder` holds now for tfbuild's own doing.
+pub fn note_baseline(folder: &Path) -> Result<()> {
+    let Ok(repository) = Repository::open(folder) else { return Ok(()) };
+    Ok(store::write(&folder.join(BASELINE), snapshot(&repository, SystemTime::now())?.to_string())?)
+}
+
+/// git would hold a large file in memory, so one counts only if it was changed after `since`.
+fn snapshot(repository: &Repository, since: SystemTime) -> Result<Oid> {
+    // The work folder is ours alone, so this is the lock of a tfbuild that was killed.
+    store::remove(&repository.path().join("index.lock"))?;
+    let (root, mut index) = (repository.workdir().unwrap_or(repository.path()), repository.index()?);
+    let mut skip = |path: &Path, _: &[u8]| {
+        // Unlike the time of modification, this one changes when a file is moved in.
+        let changed = |file: &std::fs::Metadata| {
+            SystemTime::UNIX_EPOCH + Duration::new(file.ctime() as u64, file.ctime_nsec() as u32)
+        };
+        let is_skipped = |file: std::fs::Metadata| {
+            (file.is_symlink() && path.to_string_lossy().starts_with("bazel-"))
+                || (file.len() >= LARGE_FILE && changed(&file) <= since)
+        };
+        i32::from(
+            regex!(GENERATED).is_match(&path.to_string_lossy())
+                || root.join(path).symlink_metadata().is_ok_and(is_skipped),
+        )
+    };
+    index.add_all(["*"], IndexAddOption::FORCE, Some(&mut skip))?;
+    index.write()?;
+    Ok(index.write_tree()?)
+}
+
+fn trees(work: &WorkDir) -> impl Iterator<Item = PathBuf> {
+    let parents = [work.tree().with_file_name(""), work.repositories()];
+    let folders =
+        parents.into_iter().flat_map(fs_err::read_dir).flatten().flatten().map(|entry| entry.path());
+    folders.filter(|folder| folder.join(".git").exists())
+}
+
+pub fn save_all(work: &WorkDir, home: &Home, reporter: &dyn Reporter) -> Result<()> {
+    trees(work).try_for_each(|folder| save(&folder, work, home, reporter))
+}
+
+/// Whether a tree has what no patch can hold, and a checkout leaves alone: a branch, a stash or a clone.
+pub fn has_git_work(work: &WorkDir) -> bool {
+    trees(work).any(|folder| {
+        let names = Repository::open(&folder).and_then(|repository| {
+            Ok(repository.references()?.flatten().any(|each| !each.name_bytes().starts_with(b"refs/tags/")))
+        });
+        let mut below = walkdir::WalkDir::new(&folder).min_depth(2).into_iter().flatten();
+        names.unwrap_or(false) || below.any(|entry| entry.file_name() == ".git")
+    })
+}
+
+/// Writes the edits in `folder` into the home as a patch. If they cannot be told, the whole folder is moved aside.
+pub fn save(folder: &Path, work: &WorkDir, home: &Home, reporter: &dyn Reporter) -> Result<()> {
+    let is_empty =
+        fs_err::read_dir(folder).into_iter().flatten().flatten().all(|entry| entry.file_name() == ".git");
+    if is_empty || fs_err::read(folder.join(BASELINE)).is_ok_and(|noted| noted == NO_BASELINE.as_bytes()) {
+        return Ok(());
+    }
+    let [build, tree] = [work.root(), folder].map(|path| path.file_name().unwrap_or_default().display());
+    let name = format!("{build}-{tree}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f"));
+    let finding = match write_patch(folder, home.edits().join(format!("{name}.patch"))) {
+        Ok(None) => return Ok(()),
+        Ok(Some(patch)) => {
+            let message = format!("your edits in {} are saved as {}", folder.display(), patch.display());
+            Finding::warning("edits-saved", message).help("a build starts from clean source; to keep edits in it, add the patch to `tensorflow.patches`")
+        }
+        Err(error) => {
+            signals::check()?;
+            let aside = work.kept().join(name);
+            fs_err::create_dir_all(work.kept())?;
+            fs_err::rename(folder, &aside)?;
+            let message = format!(
+                "{} was moved to {}, since it may hold edits: {error}",
+                folder.display(),
+                aside.display()
+            );
+            Finding::warning("edits-saved", message).help("delete it if you changed nothing there")
+        }
+    };
+    reporter.report(Event::Finding(finding));
+    Ok(())
+}
+
+fn write_patch(folder: &Path, path: PathBuf) -> Result<Option<PathBuf>> {
+    let repository = Repository::open(folder)?;
+    // A tree of an earlier release has no baseline, but its index is as it was checked out.
+    let (baseline, noted_in) = match fs_err::read_to_string(folder.join(BASELINE)) {
+        Ok(id) => (id.parse()?, BASELINE),
+        Err(_) => (repository.index()?.write_tree()?, ".git/HEAD"),
+    };
+    let now = snapshot(&repository, fs_err::metadata(folder.join(noted_in))?.modified()?)?;
+    if now == baseline {
+        return Ok(None);
+    }
+    let (before, after) = (repository.find_tree(baseline)?, repository.find_tree(now)?);
+    let mut options = DiffOptions::new();
+    let diff = repository.diff_tree_to_tree(
+        Some(&before),
+        Some(&after),
+        Some(options.show_binary(true).id_abbrev(40)),
+    )?;
+    let mut draft = store::draft(&path)?;
+    // The tree's rc files may hold secrets.
+    draft.as_file().set_permissions(PermissionsExt::from_mode(0o600))?;
+    diff.print(DiffFormat::Patch, |_, _, line| {
+        let origin = Some(line.origin() as u8).filter(|origin| b"+- ".contains(origin));
+        draft.write_all(&[origin.as_slice(), line.content()].concat()).is_ok()
+    })?;
+    draft.persist(&path)?.sync_all()?;
+    store::write(&folder.join(BASELINE), now.to_string())?;
+    Ok(Some(path))
+}

@@ -1,0 +1,77 @@
+//! Repairs the mirror after a power cut. libgit2 does not sync what it writes, so files can be left empty.
+
+use std::collections::HashMap;
+
+use git2::{ObjectType, Oid, Repository};
+
+use super::mirror::Mirror;
+use crate::error::Result;
+use crate::event::Reporter;
+use crate::process::signals;
+use crate::store::{self, Home, Lock};
+
+/// Removes the empty files, and all that counts on them, so that it is fetched again. Says whether there were any.
+pub fn repair(home: &Home, reporter: &dyn Reporter) -> Result<bool> {
+    let lock = Lock::acquire(&home.mirror(), reporter)?;
+    let files = walkdir::WalkDir::new(home.mirror()).into_iter().flatten();
+    let empty = files.filter(|file| file.metadata().is_ok_and(|file| file.is_file() && file.len() == 0));
+    // libgit2 leaves this one empty after every fetch.
+    let empty: Vec<_> =
+        empty.filter(|file| file.file_name() != "FETCH_HEAD").map(walkdir::DirEntry::into_path).collect();
+    if empty.is_empty() {
+        return Ok(false);
+    }
+    for path in &empty {
+        store::remove(path)?;
+        // A pack and its index are of no use alone.
+        if path.starts_with(home.mirror().join("objects/pack")) {
+            ["pack", "idx"]
+                .iter()
+                .try_for_each(|extension| store::remove(&path.with_extension(extension)))?;
+        }
+    }
+
+    let mirror = Mirror::with_lock(home, lock)?;
+    let (mut ids, mut whole) = (Vec::new(), HashMap::new());
+    mirror.odb()?.foreach(|id| {
+        ids.push(*id);
+        true
+    })?;
+    for id in &ids {
+        signals::check()?;
+        is_whole(&mirror, *id, &mut whole);
+    }
+    for mut reference in mirror.references()?.flatten().collect::<Vec<_>>() {
+        if reference.target().is_some_and(|id| !is_whole(&mirror, id, &mut whole)) {
+            reference.delete()?;
+        }
+    }
+    for id in ids.iter().filter(|id| !whole[id]).map(Oid::to_string) {
+        store::remove(&home.mirror().join("objects").join(&id[..2]).join(&id[2..]))?;
+    }
+    store::remove(&home.mirror().join(super::import::FOLDERS))?;
+    Ok(true)
+}
+
+fn is_whole(mirror: &Repository, id: Oid, known: &mut HashMap<Oid, bool>) -> bool {
+    if let Some(answer) = known.get(&id) {
+        return *answer;
+    }
+    let parts = || -> Result<Vec<Oid>, git2::Error> {
+        Ok(match mirror.odb()?.read_header(id)?.1 {
+            ObjectType::Commit => vec![mirror.find_commit(id)?.tree_id()],
+            ObjectType::Tag => vec![mirror.find_tag(id)?.target_id()],
+            ObjectType::Tree => {
+                let tree = mirror.find_tree(id)?;
+                tree.iter()
+                    .filter(|entry| entry.kind() != Some(ObjectType::Commit))
+                    .map(|entry| entry.id())
+                    .collect()
+            }
+            _ => Vec::new(),
+        })
+    };
+    let answer = parts().is_ok_and(|parts| parts.into_iter().all(|part| is_whole(mirror, part, known)));
+    known.insert(id, answer);
+    answer
+}

@@ -1,0 +1,59 @@
+//! QEMU for this machine's own architecture, which runs a wheel that is built for a newer processor.
+
+use std::path::PathBuf;
+
+use super::apt::Apt;
+use super::{Mode, keep};
+use crate::error::Result;
+use crate::knowledge::debian;
+use crate::probe::tools::{ask, which};
+use crate::process::Command;
+use crate::stages::Context;
+use crate::stages::source::unpack::{self, Content};
+use crate::store::{self, record::Tool};
+use crate::values::{Arch, Version};
+
+/// The first with AVX and AVX2.
+const OLDEST_QEMU: [u32; 2] = [7, 2];
+
+/// The machine's own, or else Debian's.
+pub fn obtain(context: &Context) -> Result<PathBuf> {
+    let name = format!("qemu-{}", Arch::HOST);
+    let is_recent = |path: &PathBuf| {
+        let version = ask(Command::new(path).arg("--version")).ok();
+        version.and_then(|said| Version::find_in(said.split_once("version")?.1))
+            >= Some(Version::new(&OLDEST_QEMU))
+    };
+    if let Some(own) =
+        [format!("{name}-static"), name.clone()].iter().filter_map(|name| which(name)).find(is_recent)
+    {
+        return Ok(own);
+    }
+    let prefix = context.home.tool("emulator", &debian::emulator_suite());
+    let program = prefix.join(&name);
+    keep(&prefix, Mode::Install, context, || {
+        let state = store::draft_folder(&context.home.tmp())?;
+        let apt = Apt::open(debian::emulator_suite(), Arch::HOST, state.path(), context)?;
+        let packages = apt.get(&["download".to_owned(), "qemu-user".to_owned()])?;
+        fs_err::create_dir_all(&prefix)?;
+        for package in &packages {
+            let file = context.downloader().pinned(&package.file, &package.sha256, &[])?;
+            unpack::each_file(&package.file, &file, &mut |path, content| match content {
+                Content::File { reader, .. } if path.ends_with(format!("bin/{name}")) => {
+                    Ok(std::io::copy(reader, &mut fs_err::File::create(&program)?).map(drop)?)
+                }
+                _ => Ok(()),
+            })?;
+        }
+        store::make_executable(&program)?;
+        let version = debian::emulator_suite().to_owned();
+        Ok(Tool {
+            name: "emulator".to_owned(),
+            version,
+            origin: "Debian".to_owned(),
+            fingerprint: None,
+            packages,
+        })
+    })?;
+    Ok(program)
+}
