@@ -57,7 +57,7 @@ proptest! {
         scene.write("recipe.toml", "tensorflow.version = '2.14.1'").write("r.toml", &recipe);
         let mut said = Vec::from(["--force", "--json", "--script"].map(|form| scene.tfbuild(&["plan", "r.toml", form]).succeeds()));
         for line in recipe.lines().skip(1) {
-            for mistake in [format!("{line} oops"), format!("x{line}"), line.replace('"', "").replace('\'', "")] {
+            for mistake in [format!("{line} oops"), format!("x{line}"), line.replace(['"', '\''], "")] {
                 said.push(scene.write("r.toml", recipe.replace(line, &mistake)).tfbuild(&["check", "r.toml"]));
             }
         }
