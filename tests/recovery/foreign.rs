@@ -44,7 +44,6 @@ fn every_command_that_writes_or_deletes_leaves_foreign_files_alone() {
     let home = scene.own_home("home");
     // These are links into the home that all tests share.
     scene.sh("rm home/conda home/python-packages");
-    scene.write("home/format-version", "1\n");
     for file in FOREIGN {
         scene.write(file, file).sh(&format!("touch -d 'last year' {file}"));
     }

@@ -92,6 +92,7 @@ impl Scene {
             tfbuild::store::link(&self.path(name).join(&part), &shared_home().join(&part)).unwrap();
         }
         fs_err::remove_dir_all(self.path("work")).unwrap();
+        self.write(&format!("{name}/format-version"), "1\n");
         format!("--home={}", self.path(name).display())
     }
 
