@@ -28,6 +28,8 @@ impl Child {
         let mut warden = std::process::Command::new("/bin/sh");
         warden.args(["-c", WARDEN]).env_clear().env("PATH", SYSTEM_PATH).current_dir("/").process_group(0);
         let group = Group(warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+        // Under QEMU, `spawn` can return before the warden has made its group. Whoever is second fails harmlessly.
+        let _ = rustix::process::setpgid(Some(Pid::from_child(&group.0)), Some(Pid::from_child(&group.0)));
         let leader = group.0.id() as i32;
         let joined = expression.unchecked().before_spawn(move |child| {
             child.process_group(leader);

@@ -16,4 +16,4 @@ mask='\xff\xff\xff\xff\xff\xff\xff\xfc\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\x
 echo ":ppc64le:M::$magic:$mask:$qemu:PF" >"$root/binfmt/register"
 for folder in proc dev sys; do mount --rbind "/$folder" "$root/$folder"; done
 mount --bind . "$root/scene"
-exec env -i HOME=/root PATH=/usr/bin:/bin QEMU_CPU=power9 "$(command -v unshare)" --root="$root" --wd=/scene "$@"
+exec env -i HOME=/root TFBUILD_HOME=/scene/home PATH=/usr/bin:/bin QEMU_CPU=power9 "$(command -v unshare)" --root="$root" --wd=/scene "$@"

@@ -13,7 +13,7 @@ fn tfbuild_in<'a>(root: &'a Path, scene: &'a Scene) -> impl Fn(&[&str]) -> Run +
     let qemu = cross_toolchain(scene).emulator("power9").argv.remove(0);
     move |arguments| {
         let mut enter = scene.command(format!("{PROJECT}/tests/real/enter-power-root.sh"));
-        Run::of(enter.arg(&qemu).arg(root).arg("./tfbuild").args(arguments).arg("--home=home"))
+        Run::of(enter.arg(&qemu).arg(root).arg("./tfbuild").args(arguments))
     }
 }
 
@@ -67,13 +67,22 @@ fn on_glibc_2_17_the_ac922_recipe_passes_doctor_check_and_plan() {
     for recipe in ["tf1.5-ppc64le", "tf1.4-ppc64le"] {
         for command in ["doctor", "check"] {
             let said = tfbuild(&[command, recipe]).succeeds().stdout;
-            assert!(!said.contains("warning["), "{command} {recipe}: {said}");
+            // The disk and the memory are those of the machine that runs the test.
+            let is_of_the_recipe = |line: &str| !line.contains("[disk-full]") && !line.contains("-oom]");
+            assert!(
+                !said.lines().any(|line| line.starts_with("warning[") && is_of_the_recipe(line)),
+                "{command} {recipe}: {said}"
+            );
         }
     }
     let plan = tfbuild(&["plan", "tf1.5-ppc64le", "--json"]).succeeds().build();
     assert_eq!(plan["recipe"]["toolchain"]["compiler"], "gcc-4.8.5", "the machine is of the release's time");
     let answers = &steps(&plan, "configure")[0]["env"];
-    assert_eq!([&answers["CUDA_TOOLKIT_PATH"], &answers["CUDNN_INSTALL_PATH"]], ["/usr/local/cuda-9.1"; 2]);
+    assert_eq!(answers["CUDA_TOOLKIT_PATH"], "/usr/local/cuda-9.1");
+    assert_eq!(
+        answers["CUDNN_INSTALL_PATH"], "/scene/home/work/tf1.5-ppc64le/cudnn",
+        "a view of the installed one"
+    );
     assert_eq!(
         strings(&steps(&plan, "compile")[0]["argv"]).join(" "),
         "bazel build --config=opt --config=cuda //tensorflow/tools/pip_package:build_pip_package"
