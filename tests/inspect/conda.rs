@@ -20,6 +20,7 @@ pub fn conda_prefix(name: &str, specs: &[&str]) -> PathBuf {
     let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("home");
     let conda_channel = std::env::var("TFBUILD_CONDA_CHANNEL").ok();
     let settings = Settings { home: Some(home), conda_channel, ..Settings::default() }.completed().unwrap();
+    settings.home().prepare().unwrap();
     let work = tempfile::tempdir().unwrap();
     let log = Log::open(work.path().join("log")).unwrap();
     let context = Context::new(&settings, WorkDir::new(work.path().to_owned()), &log, &Silent);

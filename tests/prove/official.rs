@@ -74,7 +74,7 @@ fn tensorflow_2_21_trains() {
 #[ignore = "slow: downloads and installs official wheels"]
 fn without_its_limits_keras_fails() {
     for (requirement, abi, platform, fix, fault) in [
-        ("tensorflow==2.6.0", "cp38", "manylinux2010_x86_64", "keras-2.6", "ImportError"),
+        ("tensorflow==2.6.0", "cp38", "manylinux2010_x86_64", "keras-2.6", "No module named 'tensorflow."),
         ("tensorflow==1.14.0", "cp36m", "manylinux1_x86_64", "h5py-3", "no attribute 'decode'"),
     ] {
         let mut command = tfbuild(["test", "--json", "--skip-fix", fix]);
