@@ -83,6 +83,7 @@ fn recorded_conda_packages_are_installed_or_named_as_gone() {
 fn recorded_python_packages_are_installed_and_only_those_are_listed() {
     let (scene, version) = (Scene::new(), "3.11".parse().unwrap());
     let (shared, log) = (settings(shared_home()), Log::open(scene.path("log")).unwrap());
+    shared.home().prepare().unwrap();
     let context = Context::new(&shared, WorkDir::new(scene.path("work")), &log, &());
     let interpreter = toolchain::python::interpreter(&version, &context);
     interpreter.ensure(&context).unwrap();

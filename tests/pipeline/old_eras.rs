@@ -23,7 +23,7 @@ fn builds_with_the_tools_of_its_time(era: Era, bazel: &str, python: &str) -> (Sc
         "[tf.kernels.compiler_major(), tf.kernels.generator_compiler(), tf.kernels.generator_python()] == [7, 7, {python}]
 assert tf.kernels.generator_variable() == 5"
     ));
-    let run = scene.build(&[check, "--set=env.GENERATOR_VARIABLE=5"]).succeeds().never_says("warning[");
+    let run = scene.build(&[check, "--set=env.GENERATOR_VARIABLE=5"]).succeeds().has_no_warning();
     assert_eq!(run.record()["inputs"]["tools"][0]["version"], bazel);
     let report = scene.loads_without_the_home(&run);
     assert!(

@@ -18,7 +18,7 @@ fn left_by_packaging(scene: &Scene) -> u64 {
 #[ignore = "slow: packages and installs a wheel of 200 MB"]
 fn it_gives_a_wheel_in_which_keras_trains_after_a_plain_pip_install() {
     let scene = prebuilt::scene();
-    let run = scene.build(&[]).succeeds().has_status("built").never_says("warning[");
+    let run = scene.build(&[]).succeeds().has_status("built").has_no_warning();
     assert_eq!(run.wheel_name(), "tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl");
     assert!(left_by_packaging(&scene) < 10);
     let log = fs_err::read_to_string(run.file("log")).unwrap();

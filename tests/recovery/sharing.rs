@@ -79,7 +79,7 @@ fn two_users_of_one_group_share_a_home_and_its_cache() {
         );
         let run = Run::of(scene.command("bash").args(["-ec", &script])).succeeds().has_status("built");
         assert!(!fs_err::read_to_string(run.file("log")).unwrap().contains("Permission denied"));
-        run.never_says("warning[").build()["actions"]["cached"].take()
+        run.has_no_warning().build()["actions"]["cached"].take()
     };
     assert_eq!(build(5001, ""), 0);
     assert_ne!(build(5002, ""), 0);

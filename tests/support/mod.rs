@@ -177,6 +177,13 @@ impl Run {
         self
     }
 
+    /// Apart from one about the disk of the machine that runs the test.
+    #[track_caller]
+    pub fn has_no_warning(self) -> Self {
+        assert!(!self.stderr.replace("warning[disk-full]", "").contains("warning["), "{}", self.stderr);
+        self
+    }
+
     #[track_caller]
     pub fn fails_in(self, stage: &str) -> Self {
         let failed = self.exits(1);
