@@ -19,7 +19,7 @@ fn a_diff_from_git_changes_adds_and_removes_files_even_when_saved_with_crlf() {
     for text in [diff.clone(), format!("\u{feff}Subject: a reason\n\n{diff}").replace('\n', "\r\n")] {
         patched_with(&scene, "mine.patch", &text).succeeds();
         scene.sh(&format!(
-            "mkdir -p edited/tools; diff -r -x .git edited {0}; test -x {0}/new/tool",
+            "diff -r -x .git edited {0}; test -x {0}/new/tool",
             Scene::TREE
         ));
     }

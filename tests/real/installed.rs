@@ -66,7 +66,9 @@ fn the_portable_binaries_need_only_glibc_2_17_and_plan_on_power() {
         );
         assert_eq!(scene.sh(&others), "");
     }
-    Run::of(scene.command(x86).args(["plan", "tf1.5-ppc64le"])).succeeds();
+    // Making a home takes a `stat` that reports a missing file.
+    scene.write("tree/file", "").write("recipe.toml", "tensorflow.source = 'tree'");
+    Run::of(scene.command(x86).args(["recipe.toml", "--home=home", "--force", "--until=source"])).succeeds();
     let emulator = cross_toolchain(&scene).emulator("power8").argv;
     let plan =
         Run::of(scene.command(&emulator[0]).args(&emulator[1..]).args([power, "plan", "tf1.5-ppc64le"]))
