@@ -18,10 +18,7 @@ fn a_diff_from_git_changes_adds_and_removes_files_even_when_saved_with_crlf() {
         git rm -q tools/asking.py; git mv WORKSPACE WORKSPACE.bazel; git add -A; git diff --cached") + "\n";
     for text in [diff.clone(), format!("\u{feff}Subject: a reason\n\n{diff}").replace('\n', "\r\n")] {
         patched_with(&scene, "mine.patch", &text).succeeds();
-        scene.sh(&format!(
-            "diff -r -x .git edited {0}; test -x {0}/new/tool",
-            Scene::TREE
-        ));
+        scene.sh(&format!("diff -r -x .git edited {0}; test -x {0}/new/tool", Scene::TREE));
     }
 }
 

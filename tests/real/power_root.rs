@@ -116,9 +116,10 @@ fn debian_12() -> PathBuf {
 #[ignore = "slow: compiles tfbuild for POWER, and runs Bazel on an emulator"]
 fn the_1_5_miniature_builds_and_is_verified_on_power() {
     let (scene, root) = (Scene::with_miniature(Era::V1_5), debian_12());
+    // Debian has numpy 1.24, and the root has no index to get another from.
     scene.append(
         "recipe.toml",
-        "[target]\narch = \"ppc64le\"\ncpu = \"power8\"
+        "skip_fixes = [\"numpy-1.24\"]\n[target]\narch = \"ppc64le\"\ncpu = \"power8\"
         [toolchain]\nbazel = \"system\"\ncompiler = \"system\"\npython = \"system\"\njdk = \"/usr/lib/jvm/default-java\"
         requirements = [\"numpy\"]\n",
     );

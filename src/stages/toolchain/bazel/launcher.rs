@@ -79,12 +79,16 @@ pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
             .into_iter()
             .flatten(),
     );
+    // From Debian 12 on it cannot tell its version, which `configure` asks for.
+    let answer_version = debian_base.as_ref().map_or(String::new(), |_| {
+        format!("for last; do :; done\ncase $last in version) echo 'Build label: {version}'; exit ;; --version) echo 'bazel {version}'; exit ;; esac\n")
+    });
     // Debian's system rc file, which is switched off, would say this.
     startup.extend(debian_base.map(|base| format!("--install_base={} --trust_install_base", text(&base))));
     let java = java.map(|home| format!("export JAVA_HOME={}\n", text(&home))).unwrap_or_default();
     let (binary, startup, env) = (text(&binary), startup.join(" "), text(&context.work.bazel_env()));
     let script = format!(
-        "#!/bin/sh\n{java}[ ! -e {env} ] || . {env}\nexport USE_BAZEL_VERSION={version}\n[ \"$1\" = --version ] && exec {binary} --version\nexec {binary} {startup} \"$@\"\n"
+        "#!/bin/sh\n{java}[ ! -e {env} ] || . {env}\nexport USE_BAZEL_VERSION={version}\n{answer_version}[ \"$1\" = --version ] && exec {binary} --version\nexec {binary} {startup} \"$@\"\n"
     );
     Ok(store::write_script(&context.work.bin().join("bazel"), &script)?)
 }
