@@ -62,7 +62,12 @@ pub fn link(wanted: &Bazel, installed: &Tool, context: &Context) -> Result<()> {
             let (usual, user) = (prefix.join("share/bazel"), rustix::process::geteuid().as_raw());
             let is_taken = wanted.path.is_none() && usual.metadata().is_ok_and(|folder| folder.uid() != user);
             let root = if is_taken { prefix.join(format!("share/bazel-{user}")) } else { usual };
-            refresh_install_base(&root.join("install"), wanted.path.is_none())?;
+            let install = prefix.join("share/bazel/install");
+            if is_taken && !root.join("install").exists() {
+                // Only the copy that conda has installed finds its libraries.
+                store::link(&root.join("install"), &install)?;
+            }
+            refresh_install_base(&install, wanted.path.is_none())?;
             (real, root, java.or(Some(conda_java_home(&prefix))))
         }
         None => (binary, context.work.root().join("bazel-install"), java),
@@ -110,7 +115,13 @@ fn refresh_install_base(install: &Path, is_ours: bool) -> Result<()> {
         .filter(|entry| is_ours && entry.file_type().is_file());
     for file in files {
         if file.metadata()?.modified()? < now + YEAR * 19 / 2 {
-            fs_err::File::open(file.path())?.file().set_modified(now + YEAR * 10)?;
+            // Only its owner may date a file, so another user replaces it with a copy.
+            if fs_err::File::open(file.path())?.file().set_modified(now + YEAR * 10).is_err() {
+                let copy = store::copy_as_draft(file.path(), file.path())?;
+                copy.as_file().set_permissions(file.path().metadata()?.permissions())?;
+                copy.as_file().set_modified(now + YEAR * 10)?;
+                copy.persist(file.path())?;
+            }
         }
     }
     Ok(())
