@@ -136,7 +136,7 @@ fn a_disk_that_fills_costs_nothing() {
     let wheel = fs_err::read(scene.build(&[&home]).succeeds().file("wheel")).unwrap();
     let script = r#"mkdir small; mount -t tmpfs -o size=4k none small; mkdir small/home
         for shared in tools conda python-packages; do ln -s "$PWD/home/$shared" small/home; done
-        for size in 4k 16k 48k 100k 200k 400k 800k 1600k 3m 6m 12m 24m 48m 1g; do
+        for size in $(seq -f %gk 4 16 900) 3m 24m 48m 1g; do
             mount -o remount,size=$size small
             "$0" recipe.toml --force --home=small/home --work-dir=small/work --out=small/dist && break
             [ $? -le 2 ]
