@@ -33,7 +33,7 @@ impl DependencyLimits {
 
 /// The normalised package name of a requirement.
 pub fn requirement_name(requirement: &str) -> String {
-    let name = regex!(r"^[\w.-]*").find(requirement.trim()).map_or("", |name| name.as_str());
+    let name = regex!(r"(?-u)^[\w.-]*").find(requirement.trim()).map_or("", |name| name.as_str());
     regex!(r"[-_.]+").replace_all(name, "-").to_lowercase()
 }
 

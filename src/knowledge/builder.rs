@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::condition::{Condition, multi_line_regex};
+use super::condition::Condition;
+use super::pattern::TablePattern;
 use super::table;
 use crate::base::values::{Arch, Version, VersionRange};
 
@@ -18,8 +19,7 @@ pub struct BuilderRequirements {
     pub search_variables: Vec<String>,
     pub action_programs: Vec<String>,
     pub linked_by_default: Vec<String>,
-    #[serde(deserialize_with = "multi_line_regex")]
-    pub names_of_outputs: regex::Regex,
+    pub names_of_outputs: TablePattern,
     pub without_pypi_wheels: Vec<Condition>,
     pub programs: Vec<RequiredProgram>,
     pub cuda_headers: Vec<CudaHeader>,

@@ -1,8 +1,8 @@
 //! Conditions under which a fix, flag or requirement applies.
 
-use regex::{Regex, RegexBuilder};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
+use super::pattern::TablePattern;
 use super::releases::Release;
 use super::tree::SourceTree;
 use crate::base::values::{Arch, Capability, CompilerFamily, Version, VersionRange};
@@ -102,18 +102,14 @@ pub struct Condition {
     tensorrt: Option<VersionRange>,
     nccl: Option<VersionRange>,
     capability: Option<Capability>,
-    flag: Option<TreePattern>,
+    flag: Option<TablePattern>,
 }
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct TreePattern(#[serde(deserialize_with = "multi_line_regex")] pub Regex);
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct TreeTest {
     file: String,
-    #[serde(deserialize_with = "multi_line_regex")]
-    has: Regex,
+    has: TablePattern,
     /// Whether `tensorflow` must hold as well, since other releases have the same text.
     #[serde(default)]
     within_range: bool,
@@ -135,9 +131,9 @@ impl Condition {
         self.gcc.is_some()
     }
 
-    /// Whether the condition matches `flag`, an entry of [`ConditionContext::own_flags`].
+    /// Whether the condition matches `flag`, an entry of [`ConditionContext::recipe_flags`].
     pub fn matches_flag(&self, flag: &str) -> bool {
-        self.flag.as_ref().is_some_and(|pattern| pattern.0.is_match(flag))
+        self.flag.as_ref().is_some_and(|pattern| pattern.is_match(flag))
     }
 
     pub fn holds(&self, context: &ConditionContext) -> bool {
@@ -159,14 +155,14 @@ impl Condition {
             _ => within(&self.gcc, version_of(CompilerKind::Gcc)),
         };
         let in_range = self.tensorflow.contains(&context.tensorflow);
-        let release_matches = match (&self.tree, context.tree) {
+        // This is tested last, because it may have to compile a pattern.
+        let release_matches = || match (&self.tree, context.tree) {
             (Some(test), Some(tree)) => {
                 (in_range || !test.within_range) && tree.texts(&test.file).any(|text| test.has.is_match(text))
             }
             _ => in_range,
         };
-        release_matches
-            && self.package.as_ref().is_none_or(|package| package == context.package)
+        self.package.as_ref().is_none_or(|package| package == context.package)
             && self.arch.as_ref().is_none_or(|arches| arches.contains(&context.arch))
             && self
                 .compiler
@@ -187,11 +183,6 @@ impl Condition {
             && within(&self.tensorrt, context.tensorrt.as_ref())
             && within(&self.nccl, context.nccl.as_ref())
             && (self.flag.is_none() || context.recipe_flags.iter().any(|flag| self.matches_flag(flag)))
+            && release_matches()
     }
-}
-
-/// Reads a pattern in which `^` and `$` match at every line.
-pub fn multi_line_regex<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
-    let pattern = String::deserialize(deserializer)?;
-    RegexBuilder::new(&pattern).multi_line(true).crlf(true).build().map_err(serde::de::Error::custom)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::condition::TreePattern;
+use super::pattern::TablePattern;
 use super::table;
 use crate::base::values::{Arch, Version};
 
@@ -26,7 +26,7 @@ pub struct Cpu {
 struct CpusTable {
     baselines: BTreeMap<Arch, Vec<String>>,
     cpus: Vec<Cpu>,
-    foreign_flags: BTreeMap<Arch, TreePattern>,
+    foreign_flags: BTreeMap<Arch, TablePattern>,
 }
 
 table!(TABLE: CpusTable = "cpus.toml");
@@ -82,5 +82,5 @@ pub fn baselines(arch: Arch) -> &'static [String] {
 
 /// Whether a compiler flag belongs to another architecture.
 pub fn is_foreign_flag(flag: &str, arch: Arch) -> bool {
-    TABLE.foreign_flags[&arch].0.is_match(flag) || Cpu::with_flag(flag).is_some_and(|cpu| cpu.arch != arch)
+    TABLE.foreign_flags[&arch].is_match(flag) || Cpu::with_flag(flag).is_some_and(|cpu| cpu.arch != arch)
 }

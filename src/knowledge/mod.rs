@@ -19,6 +19,7 @@ pub mod measured;
 pub mod mirrors;
 pub mod official;
 pub mod packages;
+pub mod pattern;
 pub mod questions;
 pub mod releases;
 pub mod routes;

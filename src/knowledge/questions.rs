@@ -1,9 +1,8 @@
 //! The questions of `./configure`.
 
-use regex::Regex;
 use serde::Deserialize;
 
-use super::condition::multi_line_regex;
+use super::pattern::TablePattern;
 use super::table;
 use crate::base::values::{Version, VersionRange};
 
@@ -32,10 +31,8 @@ struct EarlierAnswer {
 #[derive(Deserialize)]
 struct QuestionsTable {
     questions: Vec<ConfigureQuestion>,
-    #[serde(deserialize_with = "multi_line_regex")]
-    yes_or_no: Regex,
-    #[serde(deserialize_with = "multi_line_regex")]
-    deciding_words: Regex,
+    yes_or_no: TablePattern,
+    deciding_words: TablePattern,
 }
 
 table!(TABLE: QuestionsTable = "questions.toml");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::condition::TreePattern;
+use super::pattern::TablePattern;
 use super::questions::ConfigureQuestion;
 use super::table;
 use crate::base::command::Env;
@@ -50,7 +50,7 @@ struct RoleEntry {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Reason {
-    pattern: TreePattern,
+    pattern: TablePattern,
     why: String,
 }
 
@@ -60,7 +60,7 @@ pub struct Reasons(Vec<Reason>);
 
 impl Reasons {
     pub fn of(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|reason| reason.pattern.0.is_match(name)).map(|reason| reason.why.as_str())
+        self.0.iter().find(|reason| reason.pattern.is_match(name)).map(|reason| reason.why.as_str())
     }
 }
 
@@ -76,10 +76,10 @@ pub struct LeftOut {
 #[serde(deny_unknown_fields)]
 pub struct ScriptFacts {
     variables: Vec<RoleEntry>,
-    pub implied_flags: TreePattern,
-    pub configure_flags: TreePattern,
-    pub configure_groups: TreePattern,
-    pub flags_with_any_value: TreePattern,
+    pub implied_flags: TablePattern,
+    pub configure_flags: TablePattern,
+    pub configure_groups: TablePattern,
+    pub flags_with_any_value: TablePattern,
     pub groups: BTreeMap<String, Env>,
     pub left_out: LeftOut,
 }

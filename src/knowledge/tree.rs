@@ -81,7 +81,7 @@ impl SourceTree {
     /// The full wheel's project name, if `setup.py` has it as a literal.
     pub fn project_name(&self) -> Option<&str> {
         let setup = self.text("tensorflow/tools/pip_package/setup.py");
-        Some(regex!(r#"(?m)^project_name = ['"]([\w.-]+)['"]"#).captures(setup)?.get(1)?.as_str())
+        Some(regex!(r#"(?m)^project_name = ['"]([A-Za-z0-9_.-]+)['"]"#).captures(setup)?.get(1)?.as_str())
     }
 
     /// Whether the tree's `.bazelrc` gives this option to every build.
@@ -127,7 +127,7 @@ impl SourceTree {
     /// Whether `configure` reads this variable.
     pub fn reads(&self, variable: &str) -> bool {
         // The three LOCAL_*_PATH are made from one format string.
-        let generic = regex!(r"^LOCAL_\w+_PATH$").replace(variable, "LOCAL_%s_PATH");
+        let generic = regex!(r"^LOCAL_[A-Z]+_PATH$").replace(variable, "LOCAL_%s_PATH");
         let contains_word = |script: &str, name: &str| {
             let in_word = |character: char| character.is_alphanumeric() || character == '_';
             memchr::memmem::find_iter(script.as_bytes(), name)

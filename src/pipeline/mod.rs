@@ -86,8 +86,7 @@ impl BuildTarget {
     }
 }
 
-/// Parses the largest tables on another thread, while the caller reads its recipes. Their patterns are a
-/// fifth of an unchanged build.
+/// Parses the largest tables on another thread, while the caller reads its recipes.
 pub fn preload_tables() {
     std::thread::spawn(|| (Patch::known_fixes(), Conflict::all()));
 }

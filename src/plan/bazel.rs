@@ -29,7 +29,8 @@ pub fn jobs(package: &Package, bazel: &Version, resources: MachineResources) -> 
 
 /// Quotes `text`, if necessary, so that an rc file reads it as one word.
 pub fn rc_word(text: &str) -> String {
-    if regex!(r"^[\w@+=:,./{}-]+$").is_match(text) && secrets::names_in(text).next().is_none() {
+    let is_plain = |character: char| character.is_alphanumeric() || "_@+=:,./{}-".contains(character);
+    if !text.is_empty() && text.chars().all(is_plain) && secrets::names_in(text).next().is_none() {
         text.to_owned()
     } else {
         format!("\"{}\"", rc_escaped(text))

@@ -37,8 +37,9 @@ impl ExpectedWheel {
             recipe.patches.iter().map(|patch| &patch.text).chain(recipe.env.keys()).chain(raw.clone());
         let mentions = |words: &regex::Regex| user_text.clone().any(|text| words.is_match(text));
         let is_renamed = mentions(regex!(r"project_name|PROJECT_NAME|WHEEL_NAME|setup\.py"));
-        let is_renumbered =
-            mentions(regex!(r"\b(TF|WHEEL|ML_WHEEL|PACKAGE)?_VERSION\b|VERSION_SUFFIX|setup\.py|tf_version"));
+        let is_renumbered = mentions(regex!(
+            r"(?-u)\b(TF|WHEEL|ML_WHEEL|PACKAGE)?_VERSION\b|VERSION_SUFFIX|setup\.py|tf_version"
+        ));
         let tree = build.context.tree;
         let tree_name = tree.and_then(SourceTree::project_name).filter(|_| recipe.package.runs_own_code);
         let default_name = tree_name.unwrap_or(&recipe.package.name);

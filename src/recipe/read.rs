@@ -242,7 +242,7 @@ fn toolchain(root: &TomlNode) -> Parsed<ToolchainConfig> {
     let requirement = |node: &TomlNode| {
         matching(
             node,
-            regex!(r"^[A-Za-z0-9][\w.-]*\s*([\[<>=!~;@(].*)?$"),
+            regex!(r"^[A-Za-z0-9](?-u:[\w.-])*\s*([\[<>=!~;@(].*)?$"),
             "a Python requirement",
             "\"numpy==1.26.4\"",
         )
@@ -398,7 +398,7 @@ fn bazel(root: &TomlNode) -> Parsed<BazelConfig> {
     for (name, entry) in
         entries(root, "bazel.repositories")?.iter().filter(|(_, entry)| !entry.node.is_removed())
     {
-        if !regex!(r"^[A-Za-z][\w.+~-]*$").is_match(name) {
+        if !regex!(r"(?-u)^[A-Za-z][\w.+~-]*$").is_match(name) {
             return Err(entry.key.error(
                 format!("`{name}` is not the name of a repository"),
                 "give Bazel's name for it, without the @",
@@ -419,7 +419,8 @@ fn flags(node: &TomlNode) -> Parsed<Vec<String>> {
     let mut flags = Vec::new();
     for item in node.items() {
         let text = item.word()?;
-        let is_line = !matches!(node.value, TomlValue::List(_)) || regex!(r"^-[\w-]+ |\s--\w").is_match(text);
+        let is_line = !matches!(node.value, TomlValue::List(_))
+            || regex!(r"^-(?-u:[\w-])+ |\s--(?-u:\w)").is_match(text);
         let words = if is_line { shlex::split(text) } else { Some(vec![text.to_owned()]) };
         flags.extend(words.ok_or_else(|| {
             item.origin

@@ -18,7 +18,7 @@ impl Version {
 
     /// The first dotted number in a tool's output.
     pub fn find_in(text: &str) -> Option<Self> {
-        regex!(r"\d+(\.\d+)+").find(text)?.as_str().parse().ok()
+        regex!(r"[0-9]+(\.[0-9]+)+").find(text)?.as_str().parse().ok()
     }
 
     pub fn major(&self) -> u32 {

@@ -1,5 +1,6 @@
 //! Reads the few files of a TensorFlow tree that decide how it is built.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use git2::{FileMode, ObjectType, TreeWalkMode, TreeWalkResult};
@@ -32,19 +33,20 @@ pub fn read(repository: &git2::Repository, commit: git2::Oid, home: &Home) -> Re
         Package::all().iter().flat_map(|package| &package.targets).map(|target| split_label(&target.label).0);
     let condition_files =
         Patch::known_fixes().iter().filter_map(|fix| fix.contents.when.as_ref()?.tree_file());
-    let paths = FILES
+    let paths: BTreeSet<_> = FILES
         .map(str::to_owned)
         .into_iter()
         .chain(build_files)
         .chain(condition_files.map(str::to_owned))
-        .chain(top_names.filter(|name| name.starts_with("requirements_lock_")));
+        .chain(top_names.filter(|name| name.starts_with("requirements_lock_")))
+        .collect();
     let file = |path: String| {
         let entry =
             root.get_path(Path::new(&path)).ok().filter(|entry| entry.kind() == Some(ObjectType::Blob))?;
         Some(text(repository, entry.id()).map(|text| (path, text)))
     };
     Ok(SourceTree::new(
-        paths.filter_map(file).collect::<Result<_>>()?,
+        paths.into_iter().filter_map(file).collect::<Result<_>>()?,
         absolute_links(repository, &root, home)?,
     ))
 }

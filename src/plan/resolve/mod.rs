@@ -102,7 +102,7 @@ impl ResolvedBuild<'_> {
         let own_flags = self.recipe.patches.iter().flat_map(|patch| &patch.contents.bazel_flags);
         let mut flags = self.recipe.bazel.flags.iter().chain(own_flags);
         let needs_host_config = regex!(
-            r"--(host_|cpu\b|crosstool_top|platforms)|-fsanitize|^--config=(\w*san|\w+_linux|android|elinux)"
+            r"(?-u)--(host_|cpu\b|crosstool_top|platforms)|-fsanitize|^--config=(\w*san|\w+_linux|android|elinux)"
         );
         self.recipe.package.runs_own_code
             && self.builder_cpu.is_none_or(|builder| !self.cpu.is_newer_than(builder))

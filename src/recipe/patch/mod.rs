@@ -14,8 +14,9 @@ use crate::base::error::{Error, Result};
 use crate::base::location::Location;
 use crate::base::requirements::DependencyLimits;
 use crate::base::span::Span;
-use crate::knowledge::condition::{Condition, ConditionContext, multi_line_regex};
+use crate::knowledge::condition::{Condition, ConditionContext};
 use crate::knowledge::conflicts::Conflict;
+use crate::knowledge::pattern::multi_line_regex;
 
 pub use diff::Diff;
 

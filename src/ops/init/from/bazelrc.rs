@@ -28,7 +28,7 @@ pub fn read(text: &str) -> Setup {
                 if !others.is_empty() {
                     setup.omissions.add(line, "a word", "it is not a flag");
                 }
-                for flag in found.iter().filter(|flag| !facts.configure_flags.0.is_match(&flag.text)) {
+                for flag in found.iter().filter(|flag| !facts.configure_flags.is_match(&flag.text)) {
                     match flag.text.split_once('=').filter(|_| group == "opt") {
                         Some(("--copt", value)) => optimization.push((line, value.to_owned())),
                         // `configure` derives these from the same answer.
@@ -38,7 +38,7 @@ pub fn read(text: &str) -> Setup {
                     }
                 }
             }
-            ("build" | "common", _) if facts.configure_groups.0.is_match(group) => {}
+            ("build" | "common", _) if facts.configure_groups.is_match(group) => {}
             ("build" | "common", _) => {
                 setup.omissions.add(line, head, "put the flags of this group in `bazel.flags`")
             }

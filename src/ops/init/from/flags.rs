@@ -25,7 +25,7 @@ pub fn split(arguments: &[Field]) -> (Vec<Field>, Vec<Field>) {
             other => other,
         };
         let is_value = |next: &&Field| {
-            ScriptFacts::get().flags_with_any_value.0.is_match(name)
+            ScriptFacts::get().flags_with_any_value.is_match(name)
                 || !(next.text.starts_with('-') || is_label(next))
         };
         let value = rest.next_if(|next| field.unknown.is_none() && !name.contains('=') && is_value(next));
@@ -56,7 +56,7 @@ pub fn add(flag: &Field, setup: &mut Setup) {
     let (key, setting) = value.split_once('=').map_or((value, None), |(key, setting)| (key, Some(setting)));
     let feature = ConfigureQuestion::all().iter().find(|question| question.define.as_deref() == Some(key));
     match (name, setting, feature) {
-        _ if facts.implied_flags.0.is_match(&flag.text) => {}
+        _ if facts.implied_flags.is_match(&flag.text) => {}
         ("--config", ..) if facts.groups.contains_key(value) => {
             facts.groups[value].iter().for_each(|(variable, answer)| setup.set(variable, answer, line));
         }
