@@ -16,7 +16,7 @@ const BEGIN: &str = "<!-- begin measured -->\n";
 const END: &str = "<!-- end measured -->\n";
 const HEADING: &str = "\
 # Which compilers and CUDA toolkits compile the headers of each official x86_64 wheel.
-# Source: measured by `cargo run --example measure`, which writes this file; see docs/support.md.
+# Source: measured by `cargo run --example measure`, which writes this file; see examples/measure/main.rs.
 #
 # key    a digest of the wheel's version, the source, the flags and the packages
 # error  the first error; an entry without one passed

@@ -1,4 +1,27 @@
-//! Measures which GCC, Clang and CUDA compile the headers of each official wheel. See docs/support.md.
+//! Measures which GCC, Clang and CUDA compile the headers of each official wheel.
+//!
+//! # Method
+//!
+//! GCC and Clang compile `tensor.h`, and from 2.16 also XLA's `async_value_ref.h`. They use `-fsyntax-only`, a
+//! sysroot of the release's period, and the libstdc++ that tfbuild gives them. They are bisected with one release
+//! of each major version, and versions between two passes are assumed to pass.
+//!
+//! `nvcc -ptx` compiles `tensor.h`, `gpu_prim.h` and `gpu_device_functions.h` for `compute_80`, with GCC 10 as the
+//! host compiler and CUDA 12.1's `cusparse.h`. The CUDA failures are bugs in CUB, so they apply to Clang as well.
+//!
+//! The standard is the release's own: C++11 up to 2.0, C++14 up to 2.9, and then C++17. Each compile gets the flags
+//! of tfbuild's fixes, but not their edits. A failed download, a missing header, a compiler crash or a rejected
+//! standard library gives no result. A pass lifts no limit that is known from elsewhere, and for CUDA it covers
+//! only nvcc's device pass.
+//!
+//! # Refreshing the table
+//!
+//! This needs an x86_64 machine with pip, PyPI and conda-forge. It saves after each compile, so an interrupted run
+//! resumes. A rerun tries only pairs that are new, have no result, or whose inputs have changed. `cargo test` fails
+//! while a recorded failure is out of date.
+//!
+//! A full run takes about 30 minutes of one core, and leaves about 10 GB in `target/measure`. Read the first error
+//! of each new failure before you commit it. If a flag solves it, add a fix and measure again.
 
 mod case;
 mod compile;

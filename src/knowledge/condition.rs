@@ -79,7 +79,10 @@ impl From<CompilerFamily> for CompilerKind {
     }
 }
 
-/// A condition holds if all of its specified fields match.
+/// The `when` of a fix or of a row in a table. It holds if all of its specified fields match.
+///
+/// A range is written as `">=1.5, <1.7"`. A bound has its own precision, so `<=0.26` includes 0.26.1, and
+/// `cuda = ""` means any CUDA build. A list holds if the build has one of its values.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Condition {
@@ -93,6 +96,7 @@ pub struct Condition {
     python: Option<VersionRange>,
     bazel: Option<VersionRange>,
     compiler: Option<Vec<CompilerKind>>,
+    /// If `clang` is given too, either will do.
     gcc: Option<VersionRange>,
     clang: Option<VersionRange>,
     cuda: Option<VersionRange>,
@@ -102,6 +106,7 @@ pub struct Condition {
     tensorrt: Option<VersionRange>,
     nccl: Option<VersionRange>,
     capability: Option<Capability>,
+    /// Matches one of [`ConditionContext::recipe_flags`].
     flag: Option<TablePattern>,
 }
 

@@ -38,13 +38,16 @@ pub enum EvidenceKind {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Conflict {
+    /// The same code as in `explain`, if that has one.
     pub code: FindingCode,
+    /// Without `tensorflow`, the conflict is between tools.
     pub when: Condition,
     /// The component that causes the conflict.
     pub blames: BuildComponent,
     /// Other components that can be changed to resolve the conflict.
     #[serde(default)]
     pub or_change: Vec<BuildComponent>,
+    /// The reason, for the message.
     pub why: String,
     /// A remedy other than changing a recipe key.
     pub advice: Option<String>,
@@ -52,6 +55,7 @@ pub struct Conflict {
     #[serde(default)]
     pub uncertain: bool,
     pub evidence: EvidenceKind,
+    /// Where to read the evidence.
     pub source: String,
 }
 

@@ -1,5 +1,6 @@
 //! Generates `docs/reference.md`.
 
+use tfbuild::knowledge::explain;
 use tfbuild::recipe::{KEYS, RecipeKey};
 
 use super::outline::{self, OptionOutline};
@@ -40,6 +41,10 @@ pub fn page(cli: &clap::Command) -> String {
         "### Keys of a source".to_owned(),
         "A [source](recipes.md#sources) is the path of a folder, or a table of these.".to_owned(),
         keys(RecipeKey::source_keys()),
+        "## Codes of explain".to_owned(),
+        "[The tables](../src/knowledge/explain/kinds) give the cause, the remedy and a public report for each."
+            .to_owned(),
+        explain::codes().map(|code| format!("`{code}`")).collect::<Vec<_>>().join(",\n"),
     ]);
     blocks.join("\n\n") + "\n"
 }

@@ -2,7 +2,7 @@
 //!
 //! The knowledge is data: `kinds/*.toml` has the kinds of failure, `lines.toml` says which lines are
 //! errors, warnings or success markers, and `clues.toml` says which describe the wheel and the machine.
-//! `docs/development.md` describes the format.
+//! `table.rs` describes the format.
 
 mod anchors;
 mod blocks;

@@ -1,4 +1,20 @@
 //! The embedded tables of failure kinds, clues and line classes.
+//!
+//! A file in `kinds/` is a list of [`FailureKind`]s, each with one or more [`Signature`]s:
+//!
+//! ```toml
+//! [[kind]]
+//! code = "widget-missing"
+//! source = "https://github.com/owner/project/issues/1"
+//! cause = "The build needs {name|a widget}."
+//! remedy = "Install it."
+//! [[kind.sign]]
+//! lines = ['cannot find widget "(?<name>[a-z]+)"']
+//! ```
+//!
+//! `{name|a widget}` becomes the fact `name`, or else the text after the bar. The facts are the pattern's
+//! groups, the clues in `clues.toml`, and those that `versions.rs` infers. The groups `library` and
+//! `capability` also count as clues.
 
 use std::sync::LazyLock;
 
@@ -50,8 +66,10 @@ pub(super) struct FailureKind {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Signature {
+    /// One regex for each spelling, in which `"` matches any quotation mark. Each alternative needs four literal
+    /// characters in a row, which select lines quickly, so avoid text that working builds print often.
     pub lines: Vec<LogPattern>,
-    /// Must match the same line or one close to it.
+    /// Must match within 40 lines.
     pub near: Option<LogPattern>,
     /// Must not match the same line.
     pub unless: Option<LogPattern>,
@@ -64,7 +82,7 @@ pub(super) struct Signature {
     pub rank: SignatureRank,
     /// Overrides the kind's strategy when only some of its signatures are worth retrying.
     pub retry: Option<RetryStrategy>,
-    /// What the whole log must show.
+    /// What the whole log must show: a fact's `name`, `!name` for its absence, or releases such as `>=2.11`.
     #[serde(default)]
     pub when: Vec<FactCondition>,
     /// Whether successful runs also print the message, in which case it cannot explain another failure.

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use super::facts::{FactCondition, LogFacts};
 use crate::base::values::regex;
 
-/// A single passage, or a list whose applicable passages are joined.
+/// A single passage, or a list whose applicable passages are joined. A passage is left out if it has an
+/// unknown `{name}` without a fallback, or if it is written as `{ when = [...], say = "..." }` and `when` fails.
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(super) enum MessageTemplate {

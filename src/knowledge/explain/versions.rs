@@ -16,22 +16,31 @@ pub(super) type CapturedGroups = BTreeMap<&'static str, String>;
 
 type Inference = fn(&LogVersions) -> Option<String>;
 
-/// The inferred facts, under the names that the tables use. `docs/development.md` describes each.
+/// The inferred facts, under the names that the tables use.
 pub(super) const INFERRED: [(&str, Inference); 15] = [
+    // The needed libraries that did not load, with the versions that ship them.
     ("missing", |it| it.missing()),
+    // Another CUDA that seems to be installed, and the first release built with it.
     ("installed", |it| format_range(&it.installed())),
     ("installed_release", |it| it.installed_release()),
+    // The tested CUDA and cuDNN of each possible release, and the wheel's CUDA. Both are unknown if more than
+    // `MAX_CHOICES` CUDA versions are possible.
     ("tested", |it| it.tested()),
     ("cuda", |it| format_range(&it.cudas).filter(|_| it.is_narrow())),
     ("driver", |it| it.clues.driver.as_ref().map(Version::to_string)),
+    // The oldest drivers that run the wheel's machine code, and that compile its PTX.
     ("drivers", |it| it.drivers(CudaToolkit::oldest_driver)),
     ("ptx_drivers", |it| it.drivers(|toolkit| &toolkit.driver)),
+    // The CUDA that the machine's driver was made for.
     ("driver_cuda", |it| it.driver_cuda()),
+    // The compute capability, the first CUDA that supports it, and the official wheels with code for it.
     ("gpu", |it| it.capability.map(|capability| capability.to_string())),
     ("gpu_cuda", |it| it.gpu_cuda().map(Version::to_string)),
     ("gpu_releases", |it| it.gpu_releases()),
+    // Whether the wheel's CUDA has an earlier major version than `gpu_cuda`, or has not.
     ("gpu_too_new", |it| it.compare_with_gpu(u32::lt)),
     ("gpu_suits", |it| it.compare_with_gpu(u32::ge)),
+    // The first NumPy with the C API in the group `api`.
     ("numpy", |it| first_numpy(it.groups.get("api")?).map(Version::to_string)),
 ];
 

@@ -3,6 +3,18 @@
 //! It is a plain tar archive: `manifest.json`, then the files that the manifest lists. Unpacked, it is a
 //! [`VendoredTools`](crate::stages::toolchain::VendoredTools) folder that also holds the recipe, the sources and
 //! Bazel's archives.
+//!
+//! | Path | Contents |
+//! |---|---|
+//! | `manifest.json` | A [`BundleManifest`] |
+//! | `recipe/` | The recipe's files, and the `--set` options |
+//! | `sources.pack` | A git pack |
+//! | `conda/`, `python/X.Y/`, `bazel/`, `debian/` | Packages; `lists/` says which of them answer each request |
+//! | `locked-wheels/` | What Bazel gets with pip |
+//! | `archives/` | A Bazel repository cache |
+//!
+//! Format 1 has the same layout. Its compiler, if any, comes with a recent glibc and libstdc++, so the build links
+//! libstdc++ statically. It also lacks the packages that Keras needs in some releases.
 
 mod archives;
 mod file;

@@ -15,7 +15,7 @@ use crate::stages::source::edits;
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// Bazel 7 and later fetch a cached output only when it is needed, and assume that it stays available this long. It
-/// is the default of `--experimental_remote_cache_ttl`.
+/// is the default of `--experimental_remote_cache_ttl`. Bazel 7.4 and later are known to date an entry on each hit.
 const CACHE_TTL: Duration = Duration::from_secs(3 * 3600);
 /// The test compiles of `doctor` take no lock, and finish well within this time.
 const TEST_COMPILE_GRACE: Duration = Duration::from_secs(600);

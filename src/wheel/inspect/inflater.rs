@@ -1,4 +1,5 @@
 //! A raw deflate decoder whose state can be copied. zlib-rs offers that only through zlib's own interface.
+//! libdeflate would take a quarter less time, but needs the whole library in memory.
 
 use std::cell::Cell;
 use std::io::{self, BufRead};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::power::cross_toolchain;
-use crate::support::{Era, PROJECT, Run, Scene, TFBUILD};
+use crate::support::{Era, PROJECT, Run, Scene, TFBUILD, TlsServer};
 
 /// Installs with `cargo install`, removes what it was installed from, and builds with it.
 fn works_when_installed(scene: &Scene, from: &str) {
@@ -78,6 +78,24 @@ fn the_portable_binaries_need_only_glibc_2_17_and_plan_on_power() {
         plan.contains("CC_OPT_FLAGS=-mcpu=power8") && !plan.contains("The builder is a"),
         "it knows that it is on the builder:\n{plan}"
     );
+}
+
+#[test]
+#[ignore = "slow: compiles tfbuild for two architectures"]
+fn the_power_binary_downloads_over_tls() {
+    let scene = Scene::new();
+    let sha256 =
+        scene.sh("mkdir tree; echo text > tree/file; tar cf tree.tar tree; sha256sum tree.tar | cut -c-64");
+    let server = TlsServer::start(&scene);
+    let source = format!("{{ url = '{}/tree.tar', sha256 = '{sha256}' }}", server.url);
+    scene.write("recipe.toml", format!("tensorflow.source = {source}"));
+    let emulator = cross_toolchain(&scene).emulator("power8").argv;
+    let mut tfbuild = scene.command(&emulator[0]);
+    tfbuild.args(&emulator[1..]).arg(&portable_binaries()[1]);
+    tfbuild.args(["recipe.toml", "--home=home", "--force", "--until=source"]);
+    tfbuild.env("SSL_CERT_FILE", &server.certificate).env_remove("https_proxy").env_remove("HTTPS_PROXY");
+    Run::of(&mut tfbuild).succeeds();
+    assert_eq!(scene.read(&format!("{}/file", Scene::TREE)), "text\n");
 }
 
 /// The wheel of tfbuild itself that `.ci/portable` packs.

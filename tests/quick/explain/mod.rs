@@ -92,7 +92,7 @@ fn spellings_survive_colour_inside_a_message_and_curly_quotes() {
 #[test]
 fn codes_are_unique_and_all_documented() {
     assert_eq!(codes().collect::<BTreeSet<_>>().len(), codes().count());
-    let manual = include_str!("../../../docs/explain.md");
+    let manual = include_str!("../../../docs/reference.md");
     let missing: Vec<_> = codes().filter(|code| !manual.contains(&format!("`{code}`"))).collect();
     assert_eq!(missing, [""; 0]);
 }

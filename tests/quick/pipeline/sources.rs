@@ -1,6 +1,6 @@
 //! Git servers, clones, archives, folders and Debian's pool.
 
-use crate::support::{Era, Run, Scene, Server, TFBUILD};
+use crate::support::{Era, Run, Scene, Server, TFBUILD, TlsServer};
 
 fn source(scene: &Scene, arguments: &[&str]) -> Run {
     Run::of(
@@ -306,33 +306,16 @@ fn a_large_file_is_checked_out_whole() {
 #[test]
 fn a_git_server_is_trusted_only_with_its_certificate() {
     let scene = Scene::new();
-    scene.sh("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem");
-    let serve = "import http.server, ssl
-server = http.server.HTTPServer(('127.0.0.1', 0), http.server.SimpleHTTPRequestHandler)
-context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-context.load_cert_chain('cert.pem', 'key.pem')
-server.socket = context.wrap_socket(server.socket, server_side=True)
-print(server.server_port, flush=True)
-server.serve_forever()";
-    let mut server =
-        scene.command("python3").args(["-c", serve]).stdout(std::process::Stdio::piped()).spawn().unwrap();
-    let port = std::io::BufRead::lines(std::io::BufReader::new(server.stdout.take().unwrap()))
-        .next()
-        .unwrap()
-        .unwrap();
+    let server = TlsServer::start(&scene);
     scene.write(
         "recipe.toml",
-        format!("[tensorflow]\nversion = \"2.14.1\"\ngit = \"https://127.0.0.1:{port}/absent\"\n"),
+        format!("[tensorflow]\nversion = \"2.14.1\"\ngit = \"{}/absent\"\n", server.url),
     );
     let fetch = || {
         let mut command = scene.command(TFBUILD);
         command.args(["recipe.toml", "--until=source"]).env_remove("https_proxy").env_remove("HTTPS_PROXY");
         command
     };
-    let (untrusted, trusted) =
-        (Run::of(&mut fetch()), Run::of(fetch().env("SSL_CERT_FILE", scene.path("cert.pem"))));
-    server.kill().unwrap();
-    server.wait().unwrap();
-    untrusted.exits(1).says("certificate is invalid");
-    trusted.exits(1).says("404");
+    Run::of(&mut fetch()).exits(1).says("certificate is invalid");
+    Run::of(fetch().env("SSL_CERT_FILE", &server.certificate)).exits(1).says("404");
 }

@@ -3,6 +3,7 @@
 pub mod fixtures;
 mod miniature;
 mod server;
+mod tls;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -10,7 +11,7 @@ use std::process::{Command, Output};
 use serde_json::Value;
 
 #[allow(unused_imports, reason = "each test program uses its own part")]
-pub use {miniature::Era, server::Server};
+pub use {miniature::Era, server::Server, tls::TlsServer};
 
 pub const TFBUILD: &str = env!("CARGO_BIN_EXE_tfbuild");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");

@@ -3,6 +3,9 @@
 //! A compiler flag leaves its instructions all over a library, whereas the linker keeps a family
 //! of kernels together. So the code is split into chunks, and the baseline is the newest
 //! instruction set that a large share of them use. `docs/inspect.md` has the limits.
+//!
+//! The thresholds come from official wheels: 1.5.0 has 12% SSE3 and 1% AVX, 1.6.0 has 94% AVX, 2.4.0 has 79% AVX2,
+//! and the kernels of tflite-runtime 2.14.0 are 17% AVX and 9% AVX-512.
 
 mod arm;
 mod power;
