@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io::BufReader;
 use std::num::NonZero;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -65,18 +66,24 @@ impl WheelEntry {
 
 /// A file as the zip directory declares it.
 struct DirectoryEntry {
+    index: usize,
     name: String,
-    extent: EntryExtent,
+    packed_size: u64,
+    size: u64,
 }
+
+type ZipDirectory = ZipArchive<BufReader<File>>;
 
 /// Every file in the wheel, sorted by name.
 pub fn read(wheel: &Path) -> Result<Vec<WheelEntry>, InspectError> {
-    let mut listing = list(wheel)?;
+    let directory =
+        ZipArchive::new(BufReader::with_capacity(1 << 10, File::open(wheel)?)).map_err(bad_directory)?;
+    let mut listing = list(&directory)?;
     check_sizes(&listing, fs_err::metadata(wheel)?.len())?;
     // The largest entry takes longest, so it starts first. Small entries are read in archive order.
-    listing.sort_by_key(|listed| Reverse(listed.extent.size.max(READ_AHEAD as u64)));
+    listing.sort_by_key(|listed| Reverse(listed.size.max(READ_AHEAD as u64)));
 
-    let next = AtomicUsize::new(0);
+    let (directory, next) = (Mutex::new(directory), AtomicUsize::new(0));
     let work = || -> Result<Vec<WheelEntry>, InspectError> {
         let mut archive = BufReader::with_capacity(READ_AHEAD, File::open(wheel)?);
         let queue = std::iter::from_fn(|| listing.get(next.fetch_add(1, Ordering::Relaxed)));
@@ -84,10 +91,11 @@ pub fn read(wheel: &Path) -> Result<Vec<WheelEntry>, InspectError> {
             if index == 0 && !std::ptr::eq(listed, &listing[0]) {
                 lower_priority(NICE_INCREMENT);
             }
-            read_entry(&mut archive, listed).map_err(|error| {
-                next.store(listing.len(), Ordering::Relaxed);
-                InspectError::corrupt(&listed.name, error)
-            })
+            let entry = locate(&directory, listed).and_then(|extent| {
+                read_entry(&mut archive, &listed.name, extent)
+                    .map_err(|error| InspectError::corrupt(&listed.name, error))
+            });
+            entry.inspect_err(|_| next.store(listing.len(), Ordering::Relaxed))
         });
         entries.collect()
     };
@@ -102,10 +110,11 @@ pub fn read(wheel: &Path) -> Result<Vec<WheelEntry>, InspectError> {
     Ok(entries)
 }
 
-fn list(wheel: &Path) -> Result<Vec<DirectoryEntry>, InspectError> {
-    let bad_directory = |error: ZipError| InspectError::Archive { reason: error.to_string() };
-    let mut archive =
-        ZipArchive::new(BufReader::with_capacity(1 << 10, File::open(wheel)?)).map_err(bad_directory)?;
+fn bad_directory(error: ZipError) -> InspectError {
+    InspectError::Archive { reason: error.to_string() }
+}
+
+fn list(archive: &ZipDirectory) -> Result<Vec<DirectoryEntry>, InspectError> {
     if archive.len() > MAX_ENTRIES {
         return Err(InspectError::TooLarge { reason: format!("it has {} entries", archive.len()) });
     }
@@ -114,34 +123,48 @@ fn list(wheel: &Path) -> Result<Vec<DirectoryEntry>, InspectError> {
     }
     let mut listing = Vec::new();
     for index in 0..archive.len() {
-        let file = archive.by_index_raw(index).map_err(bad_directory)?;
+        let file = archive.by_index_data(index).map_err(bad_directory)?;
         let name = file.name().map_err(bad_directory)?.into_owned();
         if regex!(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)").is_match(&name) {
             return Err(InspectError::Escapes { entry: name });
         }
-        let deflated = file.compression() == CompressionMethod::Deflated;
-        if file.encrypted() || !(deflated || file.compression() == CompressionMethod::Stored) {
+        let is_readable =
+            matches!(file.compression(), CompressionMethod::Deflated | CompressionMethod::Stored);
+        if file.encrypted() || !is_readable {
             return Err(InspectError::corrupt(
                 &name,
                 "it is encrypted, or compressed with a method other than deflate",
             ));
         }
         if !file.is_dir() {
-            let start = file.data_start().expect("an opened entry has a position");
-            let (packed_size, size) = (file.compressed_size(), file.size());
             listing.push(DirectoryEntry {
+                index,
                 name,
-                extent: EntryExtent { start, packed_size, size, deflated, crc: file.crc32() },
+                packed_size: file.compressed_size(),
+                size: file.size(),
             });
         }
     }
     Ok(listing)
 }
 
+/// This takes a seek for each entry, so it is left until the largest entry is being inflated.
+fn locate(directory: &Mutex<ZipDirectory>, listed: &DirectoryEntry) -> Result<EntryExtent, InspectError> {
+    let mut directory = directory.lock().expect("a reader does not panic");
+    let file = directory.by_index_raw(listed.index).map_err(bad_directory)?;
+    Ok(EntryExtent {
+        start: file.data_start().expect("an opened entry has a position"),
+        packed_size: listed.packed_size,
+        size: listed.size,
+        deflated: file.compression() == CompressionMethod::Deflated,
+        crc: file.crc32(),
+    })
+}
+
 /// No entry is read past its declared size, so the declared sizes bound the work.
 fn check_sizes(listing: &[DirectoryEntry], wheel_size: u64) -> Result<(), InspectError> {
-    let total = listing.iter().map(|listed| listed.extent.size).fold(0, u64::saturating_add);
-    let packed = listing.iter().map(|listed| listed.extent.packed_size).fold(0, u64::saturating_add);
+    let total = listing.iter().map(|listed| listed.size).fold(0, u64::saturating_add);
+    let packed = listing.iter().map(|listed| listed.packed_size).fold(0, u64::saturating_add);
     let texts = listing.iter().filter(|listed| is_kept_as_text(&listed.name));
     let reason = if packed > wheel_size {
         "its entries share their compressed data".to_owned()
@@ -149,7 +172,7 @@ fn check_sizes(listing: &[DirectoryEntry], wheel_size: u64) -> Result<(), Inspec
         > wheel_size.saturating_mul(MAX_COMPRESSION_RATIO).clamp(ALWAYS_ALLOWED_SIZE, MAX_UNPACKED_SIZE)
     {
         format!("its {wheel_size} bytes would unpack to {total}")
-    } else if texts.map(|listed| listed.extent.size).sum::<u64>() > MAX_TEXT_SIZE {
+    } else if texts.map(|listed| listed.size).sum::<u64>() > MAX_TEXT_SIZE {
         format!("its metadata would unpack to more than {MAX_TEXT_SIZE} bytes")
     } else {
         return Ok(());
@@ -164,9 +187,10 @@ fn is_kept_as_text(name: &str) -> bool {
 
 fn read_entry(
     archive: &mut BufReader<File>,
-    DirectoryEntry { name, extent }: &DirectoryEntry,
+    name: &str,
+    extent: EntryExtent,
 ) -> Result<WheelEntry, EntryError> {
-    let mut file = SeekableEntry::new(archive, *extent);
+    let mut file = SeekableEntry::new(archive, extent);
     let mut sha256 = Sha256::new();
     let content = match BinaryFormat::of(name, file.start()?)? {
         Some(format @ (BinaryFormat::Elf | BinaryFormat::Pe)) => {
@@ -184,5 +208,5 @@ fn read_entry(
             if format.is_some() { EntryContent::Foreign } else { EntryContent::Other }
         }
     };
-    Ok(WheelEntry { name: name.clone(), size: extent.size, sha256: sha256.finalize().into(), content })
+    Ok(WheelEntry { name: name.to_owned(), size: extent.size, sha256: sha256.finalize().into(), content })
 }
