@@ -117,6 +117,7 @@ impl WorkDir {
         edited = "edited";
         /// A marker that exists while Bazel's server must not stop when idle.
         keep_server = "keep-server";
+        shell_history = "shell-history";
         /// The Bazel flags that contain credentials. This file exists only while a build runs.
         credentials = "credentials.bazelrc";
         /// The provenance to embed in the wheel.

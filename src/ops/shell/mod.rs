@@ -206,6 +206,8 @@ fn shell_command(
         .envs(&step.env)
         .env("PATH", path)
         .env("PS1", format!(r"(tfbuild {}) \W\$ ", layout::file_name(&setup.name)))
+        // Without the user's HISTFILESIZE, bash would cut their own history to 500 lines.
+        .env("HISTFILE", work.shell_history())
         .env(store::work_dir::SHELL_VARIABLE, work.root())
         .env("TFBUILD_HOME", settings.home().root())
         .env("TFBUILD_WORK_DIR", settings.work_root())

@@ -112,7 +112,9 @@ os.write(fd, b'\\x03')
 expect(b'(tfbuild recipe)')
 os.write(fd, b'exit 5\\n')
 sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
-    Run::of(scene.command("timeout").args([
+    let history = "an earlier command\n".repeat(2000);
+    scene.write("user/.bash_history", &history);
+    Run::of(scene.command("timeout").env("HOME", scene.path("user")).args([
         "120",
         "python3",
         "-c",
@@ -122,6 +124,8 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))";
         "recipe.toml",
     ]))
     .exits(5);
+    assert!(scene.read("user/.bash_history") == history, "the user's history was changed");
+    assert!(scene.read("work/recipe/shell-history").contains("exit 5"));
 }
 
 #[test]
