@@ -51,17 +51,27 @@ pub fn seal_variable(name: &str, value: &str) -> String {
     if is_secret_name(name) {
         return seal(name, SecretKind::Variable, value);
     }
-    if let Some((login, host)) =
-        value.rsplit_once('@').filter(|_| regex!("(?i)proxy$").is_match(name) && !value.contains("://"))
-    {
-        return format!(
-            "{}@{host}",
-            seal(&format!("TFBUILD_LOGIN_{}", name.to_uppercase()), SecretKind::Login, login)
-        );
+    if let Some(sealed) = seal_proxy(name, value) {
+        return sealed;
     }
     // The value may be a list of flags, as in `CFLAGS`.
     let seal_word = |word: &Captures| seal_flags(&[word[0].to_owned()]).remove(0);
     seal_known(&regex!(r#"(?:[^\s"']|"[^"]*"|'[^']*'|["'])+"#).replace_all(value, seal_word))
+}
+
+/// Replaces the login of a proxy that is written without a scheme, and so is not a URL.
+fn seal_proxy(name: &str, value: &str) -> Option<String> {
+    let (login, host) = value.rsplit_once('@')?;
+    let is_proxy = regex!("(?i)proxy$").is_match(name) && !value.contains("://");
+    let variable = format!("TFBUILD_LOGIN_{}", name.to_uppercase());
+    is_proxy.then(|| format!("{}@{host}", seal(&variable, SecretKind::Login, login)))
+}
+
+/// Like [`seal_proxy`], for a flag that sets a proxy.
+fn seal_proxy_flag(flag: &str) -> Option<String> {
+    let found = regex!(r"(?i-u)(\w*proxy)=").captures(flag)?;
+    let (start, value) = flag.split_at(found.get_match().end());
+    Some(format!("{start}{}", seal_proxy(&found[1], value)?))
 }
 
 /// Replaces the entire value of a secret setting with a reference.
@@ -80,7 +90,9 @@ pub fn seal_flags(flags: &[String]) -> Vec<String> {
             is_header = found[1].ends_with("_header");
             is_secret && !flag[..found.get_match().start()].contains("://")
         });
-        let Some(found) = secret else { return seal_known(&seal_urls(flag)) };
+        let Some(found) = secret else {
+            return seal_proxy_flag(flag).unwrap_or_else(|| seal_known(&seal_urls(flag)));
+        };
         let (start, value) = flag.split_at(found.get_match().end());
         mask::add_assignment(&found[1], value);
         format!("{start}{}", seal(&found[1].trim_start_matches('-').to_uppercase(), SecretKind::Value, value))
@@ -170,6 +182,8 @@ mod tests {
             ("--registry=https://host:8080/a@1", "--registry=https://host:8080/a@1"),
             ("--auth_token=q3", "--auth_token=***"),
             ("--action_env=CACHE=redis://:q4@host", "--action_env=CACHE=redis://***@host"),
+            ("--action_env=https_proxy=me:q5@host:3128", "--action_env=https_proxy=***@host:3128"),
+            ("--repo_env=HTTP_PROXY=http://me:q6@host", "--repo_env=HTTP_PROXY=http://***@host"),
             ("--action_env=A_TOKEN", "--action_env=A_TOKEN"),
         ] {
             let sealed = seal_flags(&[flag.to_owned()]).remove(0);
