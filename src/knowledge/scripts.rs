@@ -80,6 +80,8 @@ pub struct ScriptFacts {
     pub configure_flags: TablePattern,
     pub configure_groups: TablePattern,
     pub flags_with_any_value: TablePattern,
+    pub flags_without_value: TablePattern,
+    pub action_commands: TablePattern,
     pub groups: BTreeMap<String, Env>,
     pub left_out: LeftOut,
 }

@@ -86,3 +86,15 @@ fn lines_that_a_person_added_are_kept_or_listed() {
         ],
     );
 }
+
+#[test]
+fn a_flag_that_configure_did_not_derive_is_kept() {
+    let text = "build --action_env PYTHON_BIN_PATH=\"/usr/bin/python3\"
+        build:opt --cxxopt=-O2 --copt=-O2 --host_cxxopt=-march=native --host_copt=-march=native
+        build:opt --cxxopt=-D_GLIBCXX_USE_CXX11_ABI=0 \\ \n --host_copt=-O1";
+    let draft: toml::Table = Draft::for_release(text, "1.5.0").0.text.parse().unwrap();
+    assert_eq!(
+        draft["bazel"]["flags"],
+        vec!["--cxxopt=-D_GLIBCXX_USE_CXX11_ABI=0", "--host_copt=-O1"].into()
+    );
+}

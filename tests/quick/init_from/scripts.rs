@@ -249,3 +249,68 @@ fn a_command_that_writes_a_file_is_listed() {
         "line 5: -//a/java/...",
     ]);
 }
+
+#[test]
+fn spaces_after_a_backslash_change_nothing() {
+    let script = "bazel build --config=monolithic \\\n  --copt=-O2 \\\n  //a:b";
+    let text = |script: &str| Draft::for_release(script, "2.14").0.text;
+    assert_eq!(text(&script.replace("\\\n", "\\ \t\n")), text(script));
+}
+
+#[test]
+fn the_rest_of_a_broken_command_is_listed_without_its_text() {
+    for rest in ["--action_env=A_TOKEN=hunter1", "me:hunter2", "x-key=a/hunter3", "https://me:hunter4@host"] {
+        let script = format!("bazel build //a:b \\\n# --copt=-g \\\n{rest}\ntest -e x && {rest}");
+        let draft = Draft::for_release(&script, "2.14")
+            .omits(&["line 3: this line: it looks like the rest of", "line 4: a command"]);
+        assert!(!draft.0.text.contains("hunter"), "{}", draft.0.text);
+    }
+    let draft =
+        Draft::for_release("bazel build --action_env https_proxy=me:hunter5@proxy:3128 //a:b", "2.14");
+    assert!(!draft.omits(&["line 1: --action_env: it holds a secret"]).0.text.contains("hunter"));
+}
+
+#[test]
+fn an_assignment_after_a_question_is_conditional() {
+    for question in ["DEBUG=false; $DEBUG", "nvidia-smi >/dev/null", "ls /dev/nvidia0", "./has-gpu"] {
+        let script = format!("TF_NEED_ROCM=0\n{question} && export TF_NEED_CUDA=1");
+        let text = Draft::for_release(&script, "2.14").is(V2_14).0.text;
+        assert!(text.contains("line 2: TF_NEED_CUDA: it depends on a condition"), "{text}");
+    }
+    for action in ["cd tensorflow", "sudo apt-get install -y git", "A=1", "GPU=true; $GPU"] {
+        let script = format!("{action} && export TF_NEED_CUDA=1 && ./configure");
+        Draft::for_release(&script, "2.14").is(&format!("{V2_14}\n[cuda]"));
+    }
+}
+
+#[test]
+fn the_packaging_script_s_options_are_translated_or_listed() {
+    let script = "./bazel-bin/tensorflow/tools/pip_package/build_pip_package --nightly_flag --project_name mine /tmp/pkg";
+    Draft::for_release(script, "2.14")
+        .is(&format!("{V2_14}\nwheel.name = 'mine'"))
+        .omits(&["line 1: --nightly_flag"]);
+}
+
+#[test]
+fn a_target_is_made_absolute_or_listed() {
+    let draft =
+        |arguments: &str| Draft::for_release(&format!("TF_NEED_CUDA=0 bazel build {arguments}"), "2.14");
+    draft("tensorflow/tools/pip_package/build_pip_package").is(V2_14).omits(&[]);
+    draft("tensorflow/lite/c").is(V2_14).omits(&["line 1: tensorflow/lite/c: only the tree tells"]);
+    draft("//tensorflow:libtensorflow{,_cc}.so")
+        .is(V2_14)
+        .omits(&["line 1: an argument of `bazel build`: it uses a brace"]);
+    let expected = "bazel = { flags = ['--keep_going', '-s'], targets = ['//mine/a:b', '//mine/...'] }";
+    draft("--keep_going mine/a:b -s mine/...").is(&format!("{V2_14}\n{expected}"));
+}
+
+#[test]
+fn only_the_last_configure_before_the_build_takes_answers() {
+    let script = "cd opencv; ./configure --prefix=/opt; cd ../tensorflow
+        export TF_NEED_CUDA=1; ./configure
+        bazel build //tensorflow/tools/pip_package:build_pip_package
+        ./configure";
+    Draft::for_release(script, "2.14")
+        .is(&format!("{V2_14}\n[cuda]"))
+        .omits(&["line 1: configure: only the last"]);
+}

@@ -12,7 +12,7 @@ use crate::knowledge::tree::SourceTree;
 pub fn read(text: &str) -> Setup {
     let facts = ScriptFacts::get();
     let mut setup = Setup { is_from_configure: text.contains("PYTHON_BIN_PATH="), ..Setup::default() };
-    let mut optimization = Vec::new();
+    let (mut optimization, mut maybe_derived) = (Vec::new(), Vec::new());
     for (line, text) in logical_lines(text) {
         let Some(words) = shlex::split(&text) else {
             setup.omissions.add(line, "this line", "a quote is never closed");
@@ -31,9 +31,13 @@ pub fn read(text: &str) -> Setup {
                 for flag in found.iter().filter(|flag| !facts.configure_flags.is_match(&flag.text)) {
                     match flag.text.split_once('=').filter(|_| group == "opt") {
                         Some(("--copt", value)) => optimization.push((line, value.to_owned())),
-                        // `configure` derives these from the same answer.
-                        Some(("--host_copt" | "--cxxopt" | "--host_cxxopt", _))
+                        Some(("--host_copt" | "--host_cxxopt", "-march=native"))
                             if setup.is_from_configure => {}
+                        Some(("--host_copt" | "--cxxopt" | "--host_cxxopt", value))
+                            if setup.is_from_configure =>
+                        {
+                            maybe_derived.push((flag.clone(), value.to_owned()));
+                        }
                         _ => flags::add(flag, &mut setup),
                     }
                 }
@@ -52,6 +56,9 @@ pub fn read(text: &str) -> Setup {
             }
         }
     }
+    // `configure` repeats each optimization flag under these names. A person added any other value.
+    maybe_derived.retain(|(_, value)| !optimization.iter().any(|(_, answer)| answer == value));
+    maybe_derived.iter().for_each(|(flag, _)| flags::add(flag, &mut setup));
     if let Some(&(line, _)) = optimization.first() {
         let flags: Vec<_> = optimization.into_iter().map(|(_, flag)| flag).collect();
         setup.set("CC_OPT_FLAGS", &flags.join(" "), line);
@@ -62,7 +69,7 @@ pub fn read(text: &str) -> Setup {
 /// Joins continued lines, and numbers each by its first.
 fn logical_lines(text: &str) -> Vec<(usize, String)> {
     let mut lines: Vec<(usize, String)> = Vec::new();
-    for (index, line) in text.lines().enumerate() {
+    for (index, line) in text.lines().map(str::trim_end).enumerate() {
         match lines.last_mut().filter(|(_, last)| last.ends_with('\\')) {
             Some((_, last)) => last.replace_range(last.len() - 1.., line),
             None => lines.push((index + 1, line.to_owned())),

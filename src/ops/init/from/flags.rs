@@ -12,7 +12,9 @@ pub const SECRET: &str = "it holds a secret, so it was not copied";
 /// Joins each flag with its value as `--name=value`, and returns the flags and the targets.
 pub fn split(arguments: &[Field]) -> (Vec<Field>, Vec<Field>) {
     let (mut flags, mut targets) = (Vec::new(), Vec::new());
-    let is_label = |field: &Field| regex!(r"^-?(@|//|:|\.\.\.|tensorflow[/:])").is_match(&field.text);
+    let is_label = |field: &Field| {
+        regex!(r"^-?(@|//|:|\.\.\.|(tensorflow|third_party|tools)[/:])").is_match(&field.text)
+    };
     let mut rest = arguments.iter().filter(|field| field.text != "--").peekable();
     while let Some(field) = rest.next() {
         if !field.text.starts_with('-') || is_label(field) {
@@ -25,8 +27,9 @@ pub fn split(arguments: &[Field]) -> (Vec<Field>, Vec<Field>) {
             other => other,
         };
         let is_value = |next: &&Field| {
-            ScriptFacts::get().flags_with_any_value.is_match(name)
-                || !(next.text.starts_with('-') || is_label(next))
+            let facts = ScriptFacts::get();
+            facts.flags_with_any_value.is_match(name)
+                || !(facts.flags_without_value.is_match(name) || next.text.starts_with('-') || is_label(next))
         };
         let value = rest.next_if(|next| field.unknown.is_none() && !name.contains('=') && is_value(next));
         flags.push(value.map_or_else(

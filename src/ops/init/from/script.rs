@@ -15,33 +15,25 @@ use crate::knowledge::scripts::ScriptFacts;
 use crate::wheel::WheelName;
 
 /// Commands that change nothing in the wheel, or whose work tfbuild does anyway.
-const HARMLESS: [&str; 12] = [
-    "set",
-    "echo",
-    "printf",
-    "yes",
-    "true",
-    "exit",
-    "mkdir",
-    "ls",
-    "pwd",
-    "date",
-    "tee",
-    "build_pip_package",
-];
+const HARMLESS: [&str; 11] =
+    ["set", "echo", "printf", "yes", "true", "exit", "mkdir", "ls", "pwd", "date", "tee"];
 /// Commands whose status decides whether the next one runs.
-const TESTS: [&str; 8] = ["[", "[[", "test", "command", "which", "type", "grep", ""];
+const TESTS: [&str; 11] =
+    ["[", "[[", "test", "command", "which", "type", "hash", "grep", "false", "nvidia-smi", ""];
 /// Commands that run their arguments.
 const WRAPPERS: [&str; 8] = ["env", "time", "sudo", "nohup", "nice", "exec", "bash", "sh"];
 
 pub fn read(text: &str) -> Result<Setup, InvalidValue> {
-    let mut reader = ScriptReader::default();
-    reader
-        .shell
-        .values
-        .extend(dirs::home_dir().map(|home| ("HOME".to_owned(), home.to_str().map(Into::into))));
-    shell::parse(text)?.iter().for_each(|command| reader.command(command));
-    Ok(reader.finish())
+    let commands = shell::parse(text)?;
+    let pass = |last_configure| {
+        let mut reader = ScriptReader { last_configure, ..ScriptReader::default() };
+        let home = dirs::home_dir().map(|home| ("HOME".to_owned(), home.to_str().map(Into::into)));
+        reader.shell.values.extend(home);
+        commands.iter().for_each(|command| reader.command(command));
+        reader
+    };
+    // Only the last ./configure before the build counts, so a first pass finds it.
+    Ok(pass(pass(0).configures).finish())
 }
 
 /// A block that has been opened and not yet closed.
@@ -66,6 +58,9 @@ struct ScriptReader {
     /// Whether the command follows `||`, or a test and `&&`.
     is_guarded: bool,
     previous_program: String,
+    /// How often ./configure has run before the build, and the number of the run that counts.
+    configures: usize,
+    last_configure: usize,
     is_configured: bool,
     is_built: bool,
     has_exited: bool,
@@ -93,9 +88,16 @@ impl ScriptReader {
             }
             words = rest;
         }
-        match words.first().map(Word::start) {
+        let keyword = words.first().map(Word::start);
+        let only_assigns =
+            matches!(keyword, None | Some("export" | "declare" | "typeset" | "readonly" | "local"));
+        self.is_guarded |= only_assigns
+            && command.joint == Joint::And
+            && (keyword.is_some() || !assignments.is_empty())
+            && !ScriptFacts::get().action_commands.is_match(&self.previous_program);
+        match keyword {
             None => assignments.iter().for_each(|word| self.assign(word, false)),
-            Some(keyword @ ("export" | "declare" | "typeset" | "readonly" | "local")) => {
+            Some(keyword) if only_assigns => {
                 let is_exported = keyword == "export" || words.iter().any(|word| word.start() == "-x");
                 words[1..].iter().for_each(|word| self.assign(word, is_exported));
             }
@@ -236,7 +238,9 @@ impl ScriptReader {
             || may_be_python && arguments.first().is_some_and(|script| script.text.ends_with("configure.py"));
         let is_bazel = regex!(r"^bazel(isk|-[0-9].*)?$").is_match(name);
         let previous = std::mem::replace(&mut self.previous_program, name.to_owned());
-        let what = if name.is_empty() { "a command" } else { name };
+        // The rest of a broken line is taken for a command, and may hold a secret.
+        let is_argument = regex!(r"^-|[=:@]").is_match(&first.text);
+        let what = if name.is_empty() || is_argument { "a command" } else { name };
         // The `tee` after a build or a configure only keeps a log.
         let writes_file = !self.is_built
             && match name {
@@ -262,6 +266,14 @@ impl ScriptReader {
                 self.setup.omissions.add(line, what, "it is for another project");
             }
             _ if is_configure => {
+                self.configures += usize::from(!self.is_built);
+                if self.configures < self.last_configure {
+                    return self.setup.omissions.add(
+                        line,
+                        what,
+                        "only the last one before the build is read",
+                    );
+                }
                 self.is_configured = false;
                 assignments.iter().for_each(|word| self.assign(word, true));
                 self.is_configured = true;
@@ -286,6 +298,7 @@ impl ScriptReader {
                 }
                 self.checkouts.enter(&arguments.last().cloned().unwrap_or_default());
             }
+            "build_pip_package" | "build_pip_package.sh" if !is_argument => self.packaging(arguments),
             "popd" => self.checkouts.restore(),
             "unset" => {
                 for variable in arguments {
@@ -296,6 +309,10 @@ impl ScriptReader {
                 }
             }
             "" => self.setup.omissions.add(line, what, first.unknown.as_deref().unwrap_or("it has no name")),
+            _ if is_argument => {
+                let why = "it looks like the rest of the command above; remove any comment or blank line between them";
+                self.setup.omissions.add(line, "this line", why);
+            }
             // What a test guards is listed instead.
             _ if HARMLESS.contains(&name) || TESTS.contains(&name) => {}
             _ => {
@@ -334,6 +351,20 @@ impl ScriptReader {
             match &target.unknown {
                 Some(why) => self.setup.omissions.add(target.line, "an argument of `bazel build`", why),
                 None => self.setup.targets.push(Located::new(target.text, target.line)),
+            }
+        }
+    }
+
+    /// Reads the options of TensorFlow's packaging script.
+    fn packaging(&mut self, arguments: &[Field]) {
+        for (index, option) in arguments.iter().enumerate().filter(|(_, field)| field.text.starts_with('-')) {
+            match (option.text.as_str(), arguments.get(index + 1).and_then(Field::known)) {
+                ("--project_name", Some(name)) => self.setup.set("WHEEL_NAME", name, option.line),
+                ("--src" | "--dst", _) => {}
+                _ => {
+                    let why = "tfbuild runs the packaging script itself; `wheel.name` renames the wheel";
+                    self.setup.omissions.add(option.line, flags::name_of(option), why);
+                }
             }
         }
     }

@@ -57,7 +57,8 @@ pub fn parse(text: &str) -> Result<Vec<ShellCommand>, InvalidValue> {
     let mut scanner = Scanner { rest: text, line: 1, depth: 0 };
     let (mut commands, mut current, mut documents) = (Vec::new(), ShellCommand::default(), Vec::new());
     loop {
-        scanner.eat(regex!(r"^(?:[ \t\r]|\\\n)*(?:#[^\n]*)?"));
+        // Unlike bash, this forgives the invisible spaces that pasting leaves after a backslash.
+        scanner.eat(regex!(r"^(?:[ \t\r]|\\[ \t]*\n)*(?:#[^\n]*)?"));
         let line = scanner.line;
         let keyword = |text: &str| vec![Word { line, parts: vec![Part::Text(text.to_owned())] }];
         if scanner.eat(regex!(r"^\([ \t]*\)")).is_some() {
@@ -176,6 +177,9 @@ impl<'a> Scanner<'a> {
                 '`' => self.eat(regex!(r"^[^`]*`")).map(|_| Part::Opaque("the output of a command"))?,
                 '(' if !is_quoted && starts_value => {
                     self.skip_balanced('(', ')', 1).map(|_| Part::Opaque("an array"))?
+                }
+                '{' if !is_quoted && self.eat(regex!(r"^[^\s{},]*,[^\s{}]*\}")).is_some() => {
+                    Part::Opaque("a brace expansion")
                 }
                 '~' if !is_quoted && (is_first || starts_value) && self.rest.starts_with('/') => {
                     Part::Variable { name: "HOME".to_owned(), is_quoted: true, fallback: None }

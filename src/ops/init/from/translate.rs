@@ -64,6 +64,20 @@ fn answers(setup: &mut Setup, release: &Version, keys: &mut DraftKeys) {
     }
 }
 
+/// Returns the label that a recipe needs for a target of the command line, or why there is none.
+fn absolute_label(target: &str) -> Result<String, &'static str> {
+    let mut wheel_labels = Package::all().iter().flat_map(|package| &package.targets).map(|each| &each.label);
+    let label = format!("//{target}");
+    match target.chars().next() {
+        Some('-') => Err("`bazel.targets` cannot exclude targets"),
+        Some('/' | '@' | ':') => Ok(target.to_owned()),
+        _ if target.contains(':') || target.ends_with("...") => Ok(label),
+        _ => (wheel_labels.find(|wheel| wheel.replace(':', "/") == label).cloned()).ok_or(
+            "only the tree tells where its package ends; write it as //package:name in `bazel.targets`",
+        ),
+    }
+}
+
 fn bazel(setup: &mut Setup, keys: &mut DraftKeys) {
     if let Some(first) = setup.flags.first() {
         // A recipe splits an item that looks like several flags.
@@ -77,12 +91,16 @@ fn bazel(setup: &mut Setup, keys: &mut DraftKeys) {
         let flags: Vec<_> = setup.flags.iter().map(|flag| as_item(&flag.value)).collect();
         keys.set("bazel", "flags", flags, Origin::Line(first.line));
     }
-    for target in setup.targets.iter_mut().filter(|target| target.value.starts_with("tensorflow")) {
-        target.value.insert_str(0, "//");
-    }
-    for excluded in setup.targets.extract_if(.., |target| target.value.starts_with('-')) {
-        setup.omissions.add(excluded.line, &excluded.value, "`bazel.targets` cannot exclude targets");
-    }
+    setup.targets.retain_mut(|target| match absolute_label(&target.value) {
+        Ok(label) => {
+            target.value = label;
+            true
+        }
+        Err(why) => {
+            setup.omissions.add(target.line, &target.value, why);
+            false
+        }
+    });
     let package_of = |label: &str| {
         Package::all().iter().find(|package| package.targets.iter().any(|each| each.label == label))
     };
