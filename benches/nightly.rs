@@ -69,6 +69,14 @@ impl Bench {
         Cost { seconds, compiles: self.compiled().difference(&before).count(), builds }
     }
 
+    fn night_with_empty_remote_cache(&self, home: &str, out: &str, recipe: &str) -> Cost {
+        let [remote, aside] = ["nginx/cache", "nginx/aside"].map(|path| self.root.join(path));
+        fs_err::rename(&remote, &aside).unwrap();
+        let cost = self.night(home, out, recipe);
+        tfbuild::host::store::remove(&remote).and_then(|()| fs_err::rename(&aside, &remote)).unwrap();
+        cost
+    }
+
     /// Clones one built cell, so that `out` looks as if all were built. A hundred real builds would take half an
     /// hour.
     fn clone_cell(&self, out: &str, locals: &[String]) {
@@ -132,14 +140,16 @@ fn main() {
         &Cost { seconds: cold.seconds - in_bazel, compiles: 0, builds: Value::Null },
     );
 
-    let pythons = format!("{RECIPE}matrix.target.python = [\"3.9\", \"3.10\"]\n");
-    row("two more Pythons", &bench.night("home", "www-pythons", &pythons));
+    let pythons = format!("{RECIPE}matrix.target.python = [\"3.11\", \"3.9\", \"3.10\"]\n");
+    let three = bench.night_with_empty_remote_cache("pythons-home", "www-pythons", &pythons);
+    row("three Pythons, cold", &three);
+    // Two cold builds differ by several percent, so the matrix is also compared with its own first cell.
+    let first_cell = three.builds[0]["seconds"].as_f64().unwrap();
+    row("of that, the first cell", &Cost { seconds: first_cell, compiles: 0, builds: Value::Null });
 
     fs_err::remove_dir_all(bench.root.join("home/work")).unwrap();
-    let [remote, aside] = ["nginx/cache", "nginx/aside"].map(|path| bench.root.join(path));
-    fs_err::rename(&remote, &aside).unwrap();
-    row("work folder deleted, disk cache warm", &bench.night("home", "www-warm", RECIPE));
-    tfbuild::host::store::remove(&remote).and_then(|()| fs_err::rename(&aside, &remote)).unwrap();
+    let warm = bench.night_with_empty_remote_cache("home", "www-warm", RECIPE);
+    row("work folder deleted, disk cache warm", &warm);
 
     // The check's text is in the object file, so the library is linked again too.
     let edit = "[[edit]]\nfile = \"tensorflow/lite/kernels/round.cc\"\npattern = 'NumInputs.node., 1'\nreplacement = 'NumInputs(node), 2 - 1'\n";

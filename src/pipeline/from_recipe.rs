@@ -13,6 +13,7 @@ use crate::base::finding::{Finding, FindingCode, Level};
 use crate::base::stage::Stage;
 use crate::host::store;
 use crate::host::store::record::BuildRecord;
+use crate::knowledge::tree::SourceTree;
 use crate::plan;
 use crate::plan::resolve::ResolvedBuild;
 use crate::recipe::Recipe;
@@ -50,12 +51,17 @@ pub fn build(recipe: &Recipe, job: &mut BuildJob) -> Result<BuildStatus> {
     }
 
     job.session.lock_work_dir(&context.work, context.reporter)?;
-    let result = run(&build, &context, job);
+    let result = run(&build, &tree, &context, job);
     job.session.end_build();
     result
 }
 
-fn run(build: &ResolvedBuild, context: &StageContext, job: &mut BuildJob) -> Result<BuildStatus> {
+fn run(
+    build: &ResolvedBuild,
+    tree: &SourceTree,
+    context: &StageContext,
+    job: &mut BuildJob,
+) -> Result<BuildStatus> {
     // The process that held the lock on the work directory may have just built the same wheel.
     if is_unchanged(build, context, job)? {
         return Ok(BuildStatus::Unchanged);
@@ -67,7 +73,9 @@ fn run(build: &ResolvedBuild, context: &StageContext, job: &mut BuildJob) -> Res
     job.session.keep_server_alive()?;
     let (package, bazel) = (build.recipe.package, &build.tools.bazel.version);
     let mut placement = placement(package, bazel, job.work.clone(), context.settings, job.options)?;
+    job.session.python_prefetch.wait_for(&build.tools.python, context)?;
     let _memory = job.reserve_memory(package, bazel, &mut placement)?;
+    job.session.python_prefetch.start(build, tree, context);
     let gather =
         || Ok(inputs::gather(build, context, &mut ProbeCache::default())?.expect("every tool is installed"));
     let plan = plan::plan(build, &placement);

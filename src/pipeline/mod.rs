@@ -6,6 +6,7 @@ mod from_recipe;
 pub mod inputs;
 pub(crate) mod job;
 mod outcome;
+mod python_prefetch;
 mod session;
 mod setup;
 mod slurm;
@@ -106,6 +107,9 @@ pub fn build_all(
     if settings.slurm {
         return slurm::build_all(targets, &mut session, reporter, on_outcome);
     }
+    let is_local =
+        |target: &&BuildTarget| container::image_to_enter(target.recipe.image.as_deref()).is_none();
+    session.python_prefetch = python_prefetch::PythonPrefetch::new(targets.iter().filter(is_local));
     for (index, target) in targets.iter().enumerate() {
         if targets.len() > 1 {
             reporter.report(Event::Build(format!(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::python_prefetch::PythonPrefetch;
 use crate::base::error::{Error, Result};
 use crate::base::event::Reporter;
 use crate::host::probe::outside::ExternalInput;
@@ -20,6 +21,7 @@ pub struct BuildSession<'a> {
     pub probes: ProbeCache,
     /// Whether to keep the Bazel server running for the next build.
     pub keep_server: bool,
+    pub python_prefetch: PythonPrefetch<'a>,
     locked: Option<LockedWorkDir>,
 }
 
@@ -48,7 +50,14 @@ impl Drop for LockedWorkDir {
 
 impl<'a> BuildSession<'a> {
     pub fn new(settings: &'a Settings, sources: Arc<SourceCache>) -> Self {
-        Self { settings, sources, probes: ProbeCache::default(), keep_server: false, locked: None }
+        Self {
+            settings,
+            sources,
+            probes: ProbeCache::default(),
+            keep_server: false,
+            python_prefetch: PythonPrefetch::default(),
+            locked: None,
+        }
     }
 
     /// Locks `work`, waiting if necessary, after releasing any other work directory.

@@ -24,13 +24,20 @@ pub struct BuildLog {
     file: fs_err::File,
     /// The output of the latest command. The file is unlinked, so it disappears when tfbuild exits.
     latest: RefCell<Option<File>>,
+    is_observed: bool,
 }
 
 impl BuildLog {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         fs_err::create_dir_all(path.with_file_name(""))?;
         let file = fs_err::OpenOptions::new().create(true).append(true).open(&path)?;
-        Ok(Self { file, latest: RefCell::default() })
+        Ok(Self { file, latest: RefCell::default(), is_observed: true })
+    }
+
+    /// Hides it from the observer, for work that is no part of the build being shown.
+    #[must_use]
+    pub fn unobserved(self) -> Self {
+        Self { is_observed: false, ..self }
     }
 
     /// Has `observer` called with the masked lines that any log receives from now on, from any thread. Only
@@ -49,7 +56,7 @@ impl BuildLog {
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let text = masked(&String::from_utf8_lossy(bytes));
-        if let Some(observer) = OBSERVER.get() {
+        if let Some(observer) = OBSERVER.get().filter(|_| self.is_observed) {
             observer(&text);
         }
         (&self.file).write_all(text.as_bytes())

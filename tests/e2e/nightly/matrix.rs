@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::fixtures::stalling;
 use crate::support::{Era, Scene};
 
 fn column(builds: &Value, field: &str) -> Value {
@@ -85,4 +86,52 @@ fn the_cells_share_one_server() {
     };
     assert_eq!([starts(0), starts(1)], [1, 0]);
     assert_eq!(scene.processes(), [""; 0]);
+}
+
+#[test]
+fn a_later_cell_reports_its_own_python_s_failure() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    scene.append("recipe.toml", "[matrix]\n\"toolchain.requirements\" = [[], [\"six>999\"]]\n");
+    let builds = scene.build(&["--until=toolchain"]).exits(1).says("cannot install").json()["builds"].take();
+    assert_eq!(column(&builds, "/status"), json!(["stopped", "failed"]));
+    let names_it = |cell: usize| scene.read(builds[cell]["log"].as_str().unwrap()).contains("six>999");
+    assert_eq!([names_it(0), names_it(1)], [false, true]);
+    assert_eq!(scene.processes(), [""; 0]);
+}
+
+#[test]
+fn a_cell_says_that_it_waits_for_its_python_and_its_timeout_ends_the_wait() {
+    let (scene, (server, _)) = (Scene::with_miniature(Era::V2_14), stalling::server(Vec::new()));
+    scene.build(&["--until=toolchain"]).succeeds();
+    let stalled = format!("six @ {server}/six-1.16.0-py3-none-any.whl");
+    scene.append("recipe.toml", &format!("[matrix]\n\"toolchain.requirements\" = [[], [{stalled:?}]]\n"));
+    let run = scene.build(&["--until=toolchain", "--timeout=15s"]).exits(1);
+    let builds = run.says("waiting for Python 3.11").says("past its --timeout").json()["builds"].take();
+    assert_eq!(column(&builds, "/status"), json!(["stopped", "failed"]));
+    assert_eq!(
+        scene.sh(&format!("grep -ls '[s]ix @ {server}' /proc/*/cmdline || true")),
+        "",
+        "pip still runs"
+    );
+}
+
+/// The first cell's check passes only once the second cell's Python is complete.
+#[test]
+#[ignore = "slow: fills an empty home"]
+fn a_later_cell_s_python_is_installed_while_the_first_builds() {
+    let scene = Scene::with_miniature(Era::V2_14);
+    let marker = scene.path("home/tools/build-python-3.10-*/tfbuild-tool.json");
+    scene.write(
+        "check.py",
+        format!(
+            "import glob, time\nassert any(glob.glob({marker:?}) or time.sleep(1) for _ in range(300))\n"
+        ),
+    );
+    scene.append(
+        "recipe.toml",
+        "[test]\nscript = \"check.py\"\n[matrix]\n\"target.python\" = [\"3.11\", \"3.10\", \"3.6\"]\n",
+    );
+    let builds = scene.build(&["--home=home"]).exits(3).json()["builds"].take();
+    assert_eq!(column(&builds, "/status"), json!(["built", "built", "refused"]));
+    assert!(!scene.sh("ls home/tools").contains("build-python-3.6"), "a refused cell needs no Python");
 }
