@@ -1,9 +1,10 @@
 //! The location of a recipe, patch or overlay, either on disk or embedded in the binary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
+use std::sync::LazyLock;
 use std::{fmt, io};
 
 use include_dir::{Dir, DirEntry, include_dir};
@@ -12,6 +13,7 @@ use super::values::{InvalidValue, serde_as_text};
 
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 static PATCHES: Dir = include_dir!("$CARGO_MANIFEST_DIR/patches");
+static ROOTS: [(&str, &Dir); 2] = [("recipes", &RECIPES), ("patches", &PATCHES)];
 
 const SHIPPED_PREFIX: &str = "shipped:";
 
@@ -25,7 +27,7 @@ pub enum Location {
 impl Location {
     /// The TOML files directly in the shipped `folder`, by name.
     pub fn shipped_files(folder: &str) -> BTreeMap<&'static str, Self> {
-        let files = shipped_root(Path::new(folder)).into_iter().flat_map(|(root, _)| root.files());
+        let files = ROOTS.iter().filter(|(name, _)| *name == folder).flat_map(|(_, root)| root.files());
         files
             .filter_map(|file| {
                 let name = file.path().to_str()?.strip_suffix(".toml")?;
@@ -120,14 +122,18 @@ pub fn stays_inside(path: &Path) -> bool {
         && path.file_name().is_some()
 }
 
-fn shipped_root(path: &Path) -> Option<(&'static Dir<'static>, &Path)> {
-    [("recipes", &RECIPES), ("patches", &PATCHES)]
-        .into_iter()
-        .find_map(|(name, root)| Some((root, path.strip_prefix(name).ok()?)))
-}
-
+/// `Dir::get_entry` would compare `path` with every embedded file, for each file of each matrix cell.
 fn shipped_entry(path: &Path) -> io::Result<&'static DirEntry<'static>> {
-    shipped_root(path).and_then(|(root, inside)| root.get_entry(inside)).ok_or_else(|| {
+    static ENTRIES: LazyLock<HashMap<PathBuf, &DirEntry>> = LazyLock::new(|| {
+        let mut entries = HashMap::new();
+        let mut folders = ROOTS.to_vec();
+        while let Some((root, folder)) = folders.pop() {
+            entries.extend(folder.entries().iter().map(|entry| (Path::new(root).join(entry.path()), entry)));
+            folders.extend(folder.dirs().map(|inner| (root, inner)));
+        }
+        entries
+    });
+    ENTRIES.get(path).copied().ok_or_else(|| {
         io::Error::new(io::ErrorKind::NotFound, format!("tfbuild ships no `{}`", path.display()))
     })
 }

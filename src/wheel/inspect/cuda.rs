@@ -88,7 +88,8 @@ impl CudaLibrary {
             Self::Runtime => regex!(r#"(?i)cuda_version(?:_number)?['"]?[ =:,]+['"]([0-9._]+)['"]"#),
             Self::Cudnn => regex!(r#"(?i)cudnn_version(?:_number)?['"]?[ =:,]+['"]([0-9._]+)['"]"#),
         };
-        let configuration = entries.iter().filter(|entry| !entry.name.contains(".dist-info/"));
+        let texts = entries.iter().filter(|entry| entry.text().is_some());
+        let configuration = texts.filter(|entry| !entry.name.contains(".dist-info/"));
         let matches = configuration.filter_map(|entry| pattern.captures(entry.text()?));
         matches.filter_map(|found| parse_version(&found[1])).max_by_key(Version::precision)
     }

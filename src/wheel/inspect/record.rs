@@ -1,6 +1,6 @@
 //! Compares a wheel's files with its RECORD.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -36,7 +36,8 @@ pub fn check(record: &InfoFile<'_>, entries: &[WheelEntry]) -> Result<Vec<Findin
     }
     // TensorFlow's early wheels were retagged without a new RECORD, and pip installs them.
     let (retagged, changed) = changed.into_iter().partition(|path| path.ends_with(".dist-info/WHEEL"));
-    let absent = listed.keys().filter(|path| !path.ends_with('/')).collect();
+    let mut absent: Vec<_> = listed.keys().filter(|path| !path.ends_with('/')).collect();
+    absent.sort();
 
     let problems = [
         (Level::Error, FindingCode::RecordMismatch, "RECORD has another hash or size for", changed),
@@ -54,7 +55,7 @@ pub fn check(record: &InfoFile<'_>, entries: &[WheelEntry]) -> Result<Vec<Findin
 }
 
 /// The hash and size of each path, as written.
-fn parse(text: &str) -> csv::Result<BTreeMap<String, (String, String)>> {
+fn parse(text: &str) -> csv::Result<HashMap<String, (String, String)>> {
     let rows = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes()).into_deserialize();
     rows.map(|row| row.map(|(path, hash, size)| (path, (hash, size)))).collect()
 }
