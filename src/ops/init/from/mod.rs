@@ -4,6 +4,7 @@
 //! directly. Whatever has no key becomes an `Omission`.
 
 mod bazelrc;
+mod control_flow;
 mod cuda;
 mod expand;
 mod flags;

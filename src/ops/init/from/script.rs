@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::control_flow::ControlFlow;
 use super::expand::{Field, ShellVariables};
 use super::flags;
 use super::git::{Checkouts, last_name};
@@ -36,47 +37,32 @@ pub fn read(text: &str) -> Result<Setup, InvalidValue> {
     Ok(pass(pass(0).configures).finish())
 }
 
-/// A block that has been opened and not yet closed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Block {
-    /// Brackets whose commands always run.
-    Plain,
-    Conditional,
-    Case,
-    Loop,
-    Function,
-}
-
 #[derive(Default)]
 struct ScriptReader {
     setup: Setup,
     shell: ShellVariables,
     checkouts: Checkouts,
-    blocks: Vec<Block>,
-    /// Set between `name()` and its `{`.
-    awaits_function: bool,
-    /// Whether the command follows `||`, or a test and `&&`.
-    is_guarded: bool,
+    flow: ControlFlow,
     previous_program: String,
     /// How often ./configure has run before the build, and the number of the run that counts.
     configures: usize,
     last_configure: usize,
     is_configured: bool,
     is_built: bool,
-    has_exited: bool,
     /// The variables that tfbuild does not know: the line of each, and whether it is exported.
     others: BTreeMap<String, (usize, bool)>,
 }
 
 impl ScriptReader {
     fn command(&mut self, command: &ShellCommand) {
-        self.is_guarded = match command.joint {
+        self.flow.is_guarded = match command.joint {
             Joint::Sequence => false,
             Joint::Or => true,
-            Joint::And => self.is_guarded || TESTS.contains(&self.previous_program.as_str()),
-            Joint::Pipe => self.is_guarded,
+            Joint::And => self.flow.is_guarded || TESTS.contains(&self.previous_program.as_str()),
+            Joint::Pipe => self.flow.is_guarded,
         };
-        let mut words = self.after_keywords(&command.words);
+        let mut words =
+            self.flow.after_keywords(&command.words, &mut self.checkouts, &mut self.setup.omissions);
         let mut assignments = Vec::new();
         while let Some((word, rest)) = words.split_first() {
             if assigned_name(word).is_some() {
@@ -91,7 +77,7 @@ impl ScriptReader {
         let keyword = words.first().map(Word::start);
         let only_assigns =
             matches!(keyword, None | Some("export" | "declare" | "typeset" | "readonly" | "local"));
-        self.is_guarded |= only_assigns
+        self.flow.is_guarded |= only_assigns
             && command.joint == Joint::And
             && (keyword.is_some() || !assignments.is_empty())
             && !ScriptFacts::get().action_commands.is_match(&self.previous_program);
@@ -104,73 +90,6 @@ impl ScriptReader {
             Some(_) => return self.program(command, words, &assignments),
         }
         "export".clone_into(&mut self.previous_program);
-    }
-
-    /// Follows the blocks that `words` open or close, and returns the command that remains.
-    fn after_keywords<'a>(&mut self, mut words: &'a [Word]) -> &'a [Word] {
-        while let Some((word, rest)) = words.split_first() {
-            match word.start() {
-                // A condition, or the list of a loop, follows each of these.
-                keyword @ ("if" | "case" | "for" | "while" | "until") => {
-                    let block = match keyword {
-                        "if" => Block::Conditional,
-                        "case" => Block::Case,
-                        _ => Block::Loop,
-                    };
-                    self.open(block, word.line, &format!("`{keyword}`"));
-                    return &[];
-                }
-                "function" => {
-                    self.awaits_function = true;
-                    words = rest.get(1..).unwrap_or_default();
-                    continue;
-                }
-                // These surround a pattern.
-                "(" | ")" if self.blocks.last() == Some(&Block::Case) => {}
-                bracket @ ("{" | "(") => {
-                    match (std::mem::take(&mut self.awaits_function), self.is_guarded) {
-                        (true, _) => self.open(Block::Function, word.line, "a function"),
-                        (false, true) => self.open(Block::Conditional, word.line, "a conditional block"),
-                        (false, false) => self.blocks.push(Block::Plain),
-                    }
-                    if bracket == "(" {
-                        self.checkouts.save();
-                    }
-                }
-                closer @ ("fi" | "esac" | "done" | "}" | ")") => {
-                    self.blocks.pop();
-                    if closer == ")" {
-                        self.checkouts.restore();
-                    }
-                }
-                "elif" => return &[],
-                "then" | "else" | "do" | "!" => {}
-                _ => break,
-            }
-            words = rest;
-        }
-        words
-    }
-
-    fn open(&mut self, block: Block, line: usize, what: &str) {
-        if self.skipped_block().is_none() {
-            self.setup.omissions.add(line, what, "tfbuild does not evaluate it, or anything in it");
-        }
-        self.blocks.push(block);
-    }
-
-    fn skipped_block(&self) -> Option<Block> {
-        self.blocks.iter().copied().rfind(|block| *block != Block::Plain)
-    }
-
-    /// Why the current command may not run.
-    fn doubt(&self) -> Option<&'static str> {
-        match self.skipped_block() {
-            _ if self.has_exited => Some("it comes after `exit`"),
-            Some(Block::Function) => Some("it is inside a function"),
-            Some(Block::Loop) => Some("it is inside a loop"),
-            block => (block.is_some() || self.is_guarded).then_some("it depends on a condition"),
-        }
     }
 
     fn assign(&mut self, word: &Word, is_exported: bool) {
@@ -203,7 +122,7 @@ impl ScriptReader {
         let text = if starts_list { text.trim_matches(':').to_owned() } else { text };
         let is_known = ScriptFacts::get().is_known(name);
         let is_secret = (is_known || is_secret_name(name)) && seal_variable(name, &text) != text;
-        let problem = self.doubt().or(unknown.as_deref()).or(is_secret.then_some(flags::SECRET));
+        let problem = self.flow.doubt().or(unknown.as_deref()).or(is_secret.then_some(flags::SECRET));
         self.shell.values.insert(name.to_owned(), problem.is_none().then(|| text.clone()));
 
         let is_answer = ConfigureQuestion::all().iter().any(|each| each.variable == name);
@@ -211,7 +130,7 @@ impl ScriptReader {
         let too_late = self.is_built.then_some("it is set after the build").or(after_configure);
         match problem.or(too_late) {
             Some(why) if is_known || is_secret => {
-                if self.doubt().or(too_late).is_none() {
+                if self.flow.doubt().or(too_late).is_none() {
                     self.setup.variables.remove(name);
                 }
                 self.setup.omissions.add(line, name, why);
@@ -248,9 +167,9 @@ impl ScriptReader {
                 "tee" => !previous.starts_with("configure"),
                 _ => false,
             };
-        if let Some(why) = self.doubt() {
+        if let Some(why) = self.flow.doubt() {
             // A block has been listed as a whole.
-            let is_listed = self.skipped_block().is_some();
+            let is_listed = self.flow.is_in_skipped_block();
             if is_configure
                 || is_bazel
                 || name == "git"
@@ -285,7 +204,7 @@ impl ScriptReader {
             }
             _ if is_bazel => self.bazel(line, arguments, assignments),
             "git" if self.is_built => self.setup.omissions.add(line, what, "it runs after the build"),
-            "exit" => self.has_exited = self.blocks.is_empty(),
+            "exit" => self.flow.exit(),
             _ if writes_file => {
                 let why =
                     "it writes a file; use `tensorflow.patches`, or `bazel.flags` for lines of .bazelrc";
