@@ -3,7 +3,7 @@
 use regex::Captures;
 
 use super::mask::{self, LONG, MASK};
-use super::patterns::{is_secret_name, login, query_token};
+use super::patterns::{bare_login, is_secret_name, login, query_token};
 use super::{SECRETS, SecretKind, reference, reveal, store};
 use crate::base::values::regex;
 
@@ -62,16 +62,25 @@ pub fn seal_variable(name: &str, value: &str) -> String {
 /// Replaces the login of a proxy that is written without a scheme, and so is not a URL.
 fn seal_proxy(name: &str, value: &str) -> Option<String> {
     let (login, host) = value.rsplit_once('@')?;
-    let is_proxy = regex!("(?i)proxy$").is_match(name) && !value.contains("://");
+    let is_proxy = regex!("(?i)proxy").is_match(name) && !value.contains("://");
     let variable = format!("TFBUILD_LOGIN_{}", name.to_uppercase());
     is_proxy.then(|| format!("{}@{host}", seal(&variable, SecretKind::Login, login)))
 }
 
-/// Like [`seal_proxy`], for a flag that sets a proxy.
-fn seal_proxy_flag(flag: &str) -> Option<String> {
-    let found = regex!(r"(?i-u)(\w*proxy)=").captures(flag)?;
-    let (start, value) = flag.split_at(found.get_match().end());
-    Some(format!("{start}{}", seal_proxy(&found[1], value)?))
+/// Replaces the logins without a scheme in a flag: that of a proxy variable, or any `USER:PASSWORD@HOST:PORT`.
+fn seal_bare_logins(flag: &str) -> String {
+    if !flag.contains('@') {
+        return flag.to_owned();
+    }
+    let of_variable = regex!(r"(?i-u)(\w*proxy\w*)=").captures(flag).and_then(|found| {
+        let (start, value) = flag.split_at(found.get_match().end());
+        Some(format!("{start}{}", seal_proxy(&found[1], value)?))
+    });
+    let seal_login = |found: &Captures| {
+        let name = format!("TFBUILD_LOGIN_{}", found[3].to_uppercase());
+        format!("{}{}@{}{}", &found[1], seal(&name, SecretKind::Login, &found[2]), &found[3], &found[4])
+    };
+    of_variable.unwrap_or_else(|| bare_login().replace_all(flag, seal_login).into_owned())
 }
 
 /// Replaces the entire value of a secret setting with a reference.
@@ -91,7 +100,7 @@ pub fn seal_flags(flags: &[String]) -> Vec<String> {
             is_secret && !flag[..found.get_match().start()].contains("://")
         });
         let Some(found) = secret else {
-            return seal_proxy_flag(flag).unwrap_or_else(|| seal_known(&seal_urls(flag)));
+            return seal_known(&seal_urls(&seal_bare_logins(flag)));
         };
         let (start, value) = flag.split_at(found.get_match().end());
         mask::add_assignment(&found[1], value);
@@ -162,6 +171,9 @@ mod tests {
         for (name, value, shown) in [
             ("CFLAGS", "-O2 -DB_TOKEN='q5 q6' -g", "-O2 -DB_TOKEN=*** -g"),
             ("HTTPS_PROXY", "me:q0@proxy:3128", "***@proxy:3128"),
+            ("PROXY_URL", "me:q1@proxy", "***@proxy"),
+            ("PIP_OPTS", "-v --proxy me:q2@host:3128", "-v --proxy ***@host:3128"),
+            ("IMAGE", "debian:12@sha256:0a1b", "debian:12@sha256:0a1b"),
             ("REMOTE", "ssh://git@host/x", "ssh://git@host/x"),
         ] {
             let sealed = seal_variable(name, value);
@@ -184,6 +196,8 @@ mod tests {
             ("--action_env=CACHE=redis://:q4@host", "--action_env=CACHE=redis://***@host"),
             ("--action_env=https_proxy=me:q5@host:3128", "--action_env=https_proxy=***@host:3128"),
             ("--repo_env=HTTP_PROXY=http://me:q6@host", "--repo_env=HTTP_PROXY=http://***@host"),
+            ("--repo_env=OPTS=-v --via me:q7@host:1 -x", "--repo_env=OPTS=-v --via ***@host:1 -x"),
+            ("--repo_env=PROXY_PW=q0", "--repo_env=PROXY_PW=***"),
             ("--action_env=A_TOKEN", "--action_env=A_TOKEN"),
         ] {
             let sealed = seal_flags(&[flag.to_owned()]).remove(0);
