@@ -38,6 +38,10 @@ pub fn of(work: &WorkDir, output: Option<&Path>) -> Result<TreeDiff> {
     let notes = made.notes.iter().map(|file| {
         left_out(file, "it looks like a saved patch or log", "if the build needs it, put it in a subfolder")
     });
+    let private = made.has_user_bazelrc.then(|| {
+        let help = "put the flags that the build needs in `bazel.flags`";
+        left_out(Path::new(recipe_patch::USER_BAZELRC), "that file may hold credentials", help)
+    });
     let clones = edits::nested_clones(&tree).map(|folder| {
         left_out(&folder, "it is a git repository of its own", "delete its .git, or use `bazel.repositories`")
     });
@@ -45,5 +49,8 @@ pub fn of(work: &WorkDir, output: Option<&Path>) -> Result<TreeDiff> {
         let help = "put the changed files in that repository's `overlay`, or point the recipe at a copy that has them";
         left_out(&folder, "`tensorflow.patches` changes only TensorFlow's tree", help)
     });
-    Ok(TreeDiff { findings: generated.chain(notes).chain(clones).chain(others).collect(), patch: made.patch })
+    Ok(TreeDiff {
+        findings: generated.chain(notes).chain(private).chain(clones).chain(others).collect(),
+        patch: made.patch,
+    })
 }

@@ -13,7 +13,11 @@ use crate::plan::layout::WorkDir;
 
 /// A shell pattern for the flags whose value may be the next word, which is then not a target.
 const FLAGS_WITH_VALUE: &str = "-c|-j|--jobs|--config|--define|--cpu|--compilation_mode|--output_groups|--features\
-    |--*opt|--*_env|--*_top|--*platforms|--*_file|--*_cache|--*strategy|--*_filter*|--*_resources|--*_repository";
+    |--*opt|--*_env|--*_top|--*platforms|--*_file|--*_cache|--*strategy|--*_filter*|--*_resources|--*_repository\
+    |--explain|--profile|--strip|--color|--curses|--compiler|--host_cpu|--distdir|--*_mode|--*_path|--*_timeout\
+    |--*_header|--remote_executor";
+/// Those whose value may be a label. After any other flag, a label is a target.
+const FLAGS_WITH_LABEL: &str = "--*opt|--*_top|--*platform|--*platforms|--*toolchains|--aspects|--run_under";
 const NOT_CONFIGURED: &str = "warning: tfbuild did not finish configuring this tree, so Bazel lacks its caches and settings. \
     Save your edits with tfbuild diff, and build again.";
 
@@ -42,6 +46,7 @@ for word; do
     :*) command=$word ;;
     build:--target_pattern_file*) has_target=1 ;;
     build:-*) ;;
+    build://* | build:@* | build::*) case $previous in *=*) has_target=1 ;; {FLAGS_WITH_LABEL}) ;; *) has_target=1 ;; esac ;;
     build:*) case $previous in *=*) has_target=1 ;; {FLAGS_WITH_VALUE}) ;; *) has_target=1 ;; esac ;;
   esac
   previous=$word

@@ -15,7 +15,9 @@ use crate::base::values::regex;
 /// What editors and GNU patch leave beside a file.
 const LEFTOVERS: &str = r"(~|\.orig|\.rej)$|(^|/)(\.[^/]*\.sw[a-p]|\.?#[^/]*)$";
 /// What a user saves at the top of the tree while working there.
-const NOTES: &str = r"^[^/]*\.(patch|diff|log)$";
+const NOTES: &str = r"^([^/]*\.(patch|diff|log)|nohup\.out)$";
+/// The usual place for private Bazel settings, such as credentials.
+pub const USER_BAZELRC: &str = ".bazelrc.user";
 /// What `configure` writes, even if the user runs it.
 const CONFIGURE_OUTPUTS: [&str; 2] = [".tf_configure.bazelrc", "tools/python_bin_path.sh"];
 /// `configure` and tfbuild only append to this file, so the user's changes can be told from theirs.
@@ -27,6 +29,8 @@ pub struct RecipePatch {
     pub generated: Vec<PathBuf>,
     /// New patches and logs, which are not in the patch either.
     pub notes: Vec<PathBuf>,
+    /// Whether [`USER_BAZELRC`] was edited. It is never in the patch.
+    pub has_user_bazelrc: bool,
 }
 
 /// Writes nothing but git objects. `ignored` is a file to leave out.
@@ -39,6 +43,7 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
 
     let (mut update, mut generated) = (TreeUpdateBuilder::new(), Vec::new());
     let (mut removed, mut notes) = (TreeUpdateBuilder::new(), Vec::new());
+    let mut has_user_bazelrc = false;
     for delta in repository.diff_tree_to_tree(Some(&configured), Some(&now), None)?.deltas() {
         let (old, new) = (delta.old_file(), delta.new_file());
         let path = new.path().expect("every change has a path");
@@ -50,6 +55,10 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
         }
         if is_new && regex!(NOTES).is_match(&path.to_string_lossy()) {
             notes.push(path.to_owned());
+            continue;
+        }
+        if path == Path::new(USER_BAZELRC) {
+            has_user_bazelrc = true;
             continue;
         }
         let contents = match id_in(&patched, path) == id_in(&configured, path) {
@@ -68,7 +77,7 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
     let edited = update.create_updated(&repository, &remaining)?;
     let mut patch = Vec::new();
     edits::write_diff(&repository, patched.id(), edited, &mut patch)?;
-    Ok(RecipePatch { patch, generated, notes })
+    Ok(RecipePatch { patch, generated, notes, has_user_bazelrc })
 }
 
 fn id_in(tree: &Tree, path: &Path) -> Option<Oid> {

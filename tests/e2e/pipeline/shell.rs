@@ -20,7 +20,12 @@ fn fail_edit_retry_and_keep(era: Era) {
     assert_eq!(log, fs_err::read_to_string(failed.file("log")).unwrap());
     assert_eq!(scene.tfbuild(&["diff", "recipe.toml"]).succeeds().says("no edits").stdout, "");
 
-    in_shell(&scene, "bazel build --action_env UNUSED=/a --nobuild").succeeds().says("Building //tensorflow");
+    in_shell(&scene, "bazel build --action_env UNUSED=/a --color no --nobuild")
+        .succeeds()
+        .says("Building //tensorflow");
+    in_shell(&scene, "bazel build --nobuild --noincompatible_strict_action_env //tensorflow:_kernels.so")
+        .succeeds()
+        .never_says("Building //");
     in_shell(&scene, "bazel build").exits(1).says("GRETING");
     in_shell(&scene, &format!("sed -i.orig s/GRETING/77/ {KERNELS}; bazel build -s"))
         .succeeds()
@@ -70,11 +75,13 @@ fn a_shell_sets_the_tree_up_and_never_resets_edits() {
 
     // What configure wrote cannot be patched, but the user's own lines of `.bazelrc` can.
     let edit = "echo 'build --copt=-DMINE' | tee -a .bazelrc >> .tf_configure.bazelrc
+        echo 'build --remote_header=key=hunter3' > .bazelrc.user
         printf '\\0\\377' > data.bin; rm tensorflow/__init__.py; mkdir tensorflow/__init__.py; echo > tensorflow/__init__.py/x";
     in_shell(&scene, edit).succeeds();
     let diff =
         scene.tfbuild(&["diff", "recipe.toml"]).succeeds().says("edits in .tf_configure.bazelrc are not in");
-    assert!(!diff.stdout.contains("tfbuild.bazelrc"), "{}", diff.stdout);
+    let diff = diff.says("edits in .bazelrc.user are not in");
+    assert!(!diff.stdout.contains("tfbuild.bazelrc") && !diff.stdout.contains("hunter3"), "{}", diff.stdout);
     scene.write("fix.patch", diff.stdout).replace("recipe.toml", "[env]", "patches = [\"fix.patch\"]\n[env]");
     in_shell(&scene, "grep -q MINE .tf_configure.bazelrc").succeeds().says("warning[tree-outdated]");
 
