@@ -81,7 +81,8 @@ pub struct ScriptFacts {
     pub configure_groups: TablePattern,
     pub flags_with_any_value: TablePattern,
     pub flags_without_value: TablePattern,
-    pub action_commands: TablePattern,
+    pub test_commands: TablePattern,
+    pub autoconf_options: TablePattern,
     pub groups: BTreeMap<String, Env>,
     pub left_out: LeftOut,
 }

@@ -252,7 +252,7 @@ fn a_command_that_writes_a_file_is_listed() {
 
 #[test]
 fn spaces_after_a_backslash_change_nothing() {
-    let script = "bazel build --config=monolithic \\\n  --copt=-O2 \\\n  //a:b";
+    let script = "bazel build --config=monolithic \\\n  --copt=-O2\\\n  //a:b";
     let text = |script: &str| Draft::for_release(script, "2.14").0.text;
     assert_eq!(text(&script.replace("\\\n", "\\ \t\n")), text(script));
 }
@@ -262,7 +262,15 @@ fn the_rest_of_a_broken_command_is_listed_without_its_text() {
     for rest in ["--action_env=A_TOKEN=hunter1", "me:hunter2", "x-key=a/hunter3", "https://me:hunter4@host"] {
         let script = format!("bazel build //a:b \\\n# --copt=-g \\\n{rest}\ntest -e x && {rest}");
         let draft = Draft::for_release(&script, "2.14")
-            .omits(&["line 3: this line: it looks like the rest of", "line 4: a command"]);
+            .omits(&["line 3: this line: it may be the rest of", "line 4: a command"]);
+        assert!(!draft.0.text.contains("hunter"), "{}", draft.0.text);
+    }
+    for script in [
+        "bazel build //a:b\ntwine upload -p \\\n  # the token\n  pypi-hunter6 dist/*",
+        "bazel build --remote_header=Authorization=Basic me:hunter7 //a:b",
+        "OPTS=\"--remote_header='Authorization=Bearer hunter8'\"; bazel build $OPTS //a:b",
+    ] {
+        let draft = Draft::for_release(script, "2.14").is(&format!("{V2_14}\nbazel.targets = ['//a:b']"));
         assert!(!draft.0.text.contains("hunter"), "{}", draft.0.text);
     }
     let draft =
@@ -272,12 +280,14 @@ fn the_rest_of_a_broken_command_is_listed_without_its_text() {
 
 #[test]
 fn an_assignment_after_a_question_is_conditional() {
-    for question in ["DEBUG=false; $DEBUG", "nvidia-smi >/dev/null", "ls /dev/nvidia0", "./has-gpu"] {
+    for question in
+        ["DEBUG=false; $DEBUG", "nvidia-smi >/dev/null", "ls /dev/nvidia0 && echo found", "ptxas --version"]
+    {
         let script = format!("TF_NEED_ROCM=0\n{question} && export TF_NEED_CUDA=1");
         let text = Draft::for_release(&script, "2.14").is(V2_14).0.text;
         assert!(text.contains("line 2: TF_NEED_CUDA: it depends on a condition"), "{text}");
     }
-    for action in ["cd tensorflow", "sudo apt-get install -y git", "A=1", "GPU=true; $GPU"] {
+    for action in ["cd tensorflow", "sudo apt-get install -y git", "ldconfig", "A=1", "GPU=true; $GPU"] {
         let script = format!("{action} && export TF_NEED_CUDA=1 && ./configure");
         Draft::for_release(&script, "2.14").is(&format!("{V2_14}\n[cuda]"));
     }
@@ -300,17 +310,41 @@ fn a_target_is_made_absolute_or_listed() {
     draft("//tensorflow:libtensorflow{,_cc}.so")
         .is(V2_14)
         .omits(&["line 1: an argument of `bazel build`: it uses a brace"]);
-    let expected = "bazel = { flags = ['--keep_going', '-s'], targets = ['//mine/a:b', '//mine/...'] }";
-    draft("--keep_going mine/a:b -s mine/...").is(&format!("{V2_14}\n{expected}"));
+    let expected = "bazel = { flags = ['--keep_going', '-s'], targets = ['//tools/a:b', '//tools/...'] }";
+    draft("--keep_going c:tensorflowlite_c")
+        .omits(&["line 1: an argument of `bazel build`: it is not a label"]);
+    draft("--keep_going tools/a:b -s tools/...").is(&format!("{V2_14}\n{expected}"));
 }
 
 #[test]
 fn only_the_last_configure_before_the_build_takes_answers() {
-    let script = "cd opencv; ./configure --prefix=/opt; cd ../tensorflow
-        export TF_NEED_CUDA=1; ./configure
+    let script = "cd opencv; ./configure; cd ../tensorflow
+        TF_NEED_CUDA=1 ./configure; (cd ../patchelf; ./configure --prefix=/usr)
         bazel build //tensorflow/tools/pip_package:build_pip_package
         ./configure";
     Draft::for_release(script, "2.14")
         .is(&format!("{V2_14}\n[cuda]"))
-        .omits(&["line 1: configure: only the last"]);
+        .omits(&["line 1: configure: only the last", "line 2: configure: it is for another project"]);
+}
+
+#[test]
+fn a_later_build_does_not_name_the_wheel() {
+    let build = "bazel build //tensorflow/tools/pip_package:build_pip_package";
+    let package = "build_pip_package --project_name other /tmp/pkg";
+    for between in [build, "build_pip_package /tmp/pkg"] {
+        let draft = Draft::for_release(&format!("{build}\n{between}\n{package}"), "2.14").is(V2_14);
+        assert!(draft.0.text.contains("line 3: build_pip_package"), "{}", draft.0.text);
+    }
+}
+
+#[test]
+fn optimization_flags_count_only_with_config_opt() {
+    let draft = |flag: &str| {
+        let script = format!(
+            "export CC_OPT_FLAGS=-march=nehalem\nbazel build {flag} //tensorflow/tools/pip_package:build_pip_package"
+        );
+        Draft::for_release(&script, "2.14")
+    };
+    draft("-c opt").is(V2_14).omits(&["line 1: CC_OPT_FLAGS: it has no effect without --config=opt"]);
+    draft("--config opt").is(&format!("{V2_14}\ntarget = {{ arch = 'x86_64', cpu = 'nehalem' }}"));
 }

@@ -12,9 +12,6 @@ pub const SECRET: &str = "it holds a secret, so it was not copied";
 /// Joins each flag with its value as `--name=value`, and returns the flags and the targets.
 pub fn split(arguments: &[Field]) -> (Vec<Field>, Vec<Field>) {
     let (mut flags, mut targets) = (Vec::new(), Vec::new());
-    let is_label = |field: &Field| {
-        regex!(r"^-?(@|//|:|\.\.\.|(tensorflow|third_party|tools)[/:])").is_match(&field.text)
-    };
     let mut rest = arguments.iter().filter(|field| field.text != "--").peekable();
     while let Some(field) = rest.next() {
         if !field.text.starts_with('-') || is_label(field) {
@@ -29,7 +26,9 @@ pub fn split(arguments: &[Field]) -> (Vec<Field>, Vec<Field>) {
         let is_value = |next: &&Field| {
             let facts = ScriptFacts::get();
             facts.flags_with_any_value.is_match(name)
-                || !(facts.flags_without_value.is_match(name) || next.text.starts_with('-') || is_label(next))
+                || !(facts.flags_without_value.is_match(name)
+                    || next.text.starts_with(['-', ':'])
+                    || is_label(next))
         };
         let value = rest.next_if(|next| field.unknown.is_none() && !name.contains('=') && is_value(next));
         flags.push(value.map_or_else(
@@ -38,6 +37,11 @@ pub fn split(arguments: &[Field]) -> (Vec<Field>, Vec<Field>) {
         ));
     }
     (flags, targets)
+}
+
+/// Whether it names targets in the same way from any folder, or from the top of TensorFlow's tree.
+pub fn is_label(field: &Field) -> bool {
+    regex!(r"^-?(@|//|\.\.\.|(tensorflow|third_party|tools)[/:])").is_match(&field.text)
 }
 
 /// The flag without its value, which may be a secret.

@@ -18,9 +18,6 @@ use crate::wheel::WheelName;
 /// Commands that change nothing in the wheel, or whose work tfbuild does anyway.
 const HARMLESS: [&str; 11] =
     ["set", "echo", "printf", "yes", "true", "exit", "mkdir", "ls", "pwd", "date", "tee"];
-/// Commands whose status decides whether the next one runs.
-const TESTS: [&str; 11] =
-    ["[", "[[", "test", "command", "which", "type", "hash", "grep", "false", "nvidia-smi", ""];
 /// Commands that run their arguments.
 const WRAPPERS: [&str; 8] = ["env", "time", "sudo", "nohup", "nice", "exec", "bash", "sh"];
 
@@ -44,11 +41,15 @@ struct ScriptReader {
     checkouts: Checkouts,
     flow: ControlFlow,
     previous_program: String,
+    /// Whether the previous command asks a question, so that what follows its `&&` may not run.
+    previous_is_test: bool,
     /// How often ./configure has run before the build, and the number of the run that counts.
     configures: usize,
     last_configure: usize,
     is_configured: bool,
     is_built: bool,
+    /// Whether the first build has been packaged, or another has begun.
+    is_past_packaging: bool,
     /// The variables that tfbuild does not know: the line of each, and whether it is exported.
     others: BTreeMap<String, (usize, bool)>,
 }
@@ -58,7 +59,7 @@ impl ScriptReader {
         self.flow.is_guarded = match command.joint {
             Joint::Sequence => false,
             Joint::Or => true,
-            Joint::And => self.flow.is_guarded || TESTS.contains(&self.previous_program.as_str()),
+            Joint::And => self.flow.is_guarded || self.previous_is_test,
             Joint::Pipe => self.flow.is_guarded,
         };
         let mut words =
@@ -74,22 +75,16 @@ impl ScriptReader {
             }
             words = rest;
         }
-        let keyword = words.first().map(Word::start);
-        let only_assigns =
-            matches!(keyword, None | Some("export" | "declare" | "typeset" | "readonly" | "local"));
-        self.flow.is_guarded |= only_assigns
-            && command.joint == Joint::And
-            && (keyword.is_some() || !assignments.is_empty())
-            && !ScriptFacts::get().action_commands.is_match(&self.previous_program);
-        match keyword {
+        match words.first().map(Word::start) {
             None => assignments.iter().for_each(|word| self.assign(word, false)),
-            Some(keyword) if only_assigns => {
+            Some(keyword @ ("export" | "declare" | "typeset" | "readonly" | "local")) => {
                 let is_exported = keyword == "export" || words.iter().any(|word| word.start() == "-x");
                 words[1..].iter().for_each(|word| self.assign(word, is_exported));
             }
             Some(_) => return self.program(command, words, &assignments),
         }
         "export".clone_into(&mut self.previous_program);
+        self.previous_is_test = false;
     }
 
     fn assign(&mut self, word: &Word, is_exported: bool) {
@@ -157,8 +152,13 @@ impl ScriptReader {
             || may_be_python && arguments.first().is_some_and(|script| script.text.ends_with("configure.py"));
         let is_bazel = regex!(r"^bazel(isk|-[0-9].*)?$").is_match(name);
         let previous = std::mem::replace(&mut self.previous_program, name.to_owned());
+        let facts = ScriptFacts::get();
+        let is_test = facts.test_commands.is_match(name);
+        self.previous_is_test = is_test || arguments.iter().any(|argument| argument.text == "--version");
+        let is_autoconf =
+            is_configure && arguments.iter().any(|argument| facts.autoconf_options.is_match(&argument.text));
         // The rest of a broken line is taken for a command, and may hold a secret.
-        let is_argument = regex!(r"^-|[=:@]").is_match(&first.text);
+        let is_argument = command.follows_broken_line || regex!(r"^-|[=:@]").is_match(&first.text);
         let what = if name.is_empty() || is_argument { "a command" } else { name };
         // The `tee` after a build or a configure only keeps a log.
         let writes_file = !self.is_built
@@ -181,7 +181,7 @@ impl ScriptReader {
         }
         self.note_wheel(words);
         match name {
-            _ if (is_configure || is_bazel) && self.checkouts.is_in_other_project() => {
+            _ if is_autoconf || (is_configure || is_bazel) && self.checkouts.is_in_other_project() => {
                 self.setup.omissions.add(line, what, "it is for another project");
             }
             _ if is_configure => {
@@ -217,7 +217,7 @@ impl ScriptReader {
                 }
                 self.checkouts.enter(&arguments.last().cloned().unwrap_or_default());
             }
-            "build_pip_package" | "build_pip_package.sh" if !is_argument => self.packaging(arguments),
+            "build_pip_package" | "build_pip_package.sh" => self.packaging(line, arguments),
             "popd" => self.checkouts.restore(),
             "unset" => {
                 for variable in arguments {
@@ -228,14 +228,15 @@ impl ScriptReader {
                 }
             }
             "" => self.setup.omissions.add(line, what, first.unknown.as_deref().unwrap_or("it has no name")),
+            // What a test guards is listed instead.
+            _ if HARMLESS.contains(&name) || is_test => {}
             _ if is_argument => {
-                let why = "it looks like the rest of the command above; remove any comment or blank line between them";
+                let why =
+                    "it may be the rest of the command above; remove any comment or blank line between them";
                 self.setup.omissions.add(line, "this line", why);
             }
-            // What a test guards is listed instead.
-            _ if HARMLESS.contains(&name) || TESTS.contains(&name) => {}
             _ => {
-                let why = ScriptFacts::get().left_out.commands.of(name).unwrap_or_default();
+                let why = facts.left_out.commands.of(name).unwrap_or_default();
                 self.setup.omissions.add(line, what, why);
             }
         }
@@ -252,6 +253,7 @@ impl ScriptReader {
             return;
         };
         if self.is_built {
+            self.is_past_packaging = true;
             return self.setup.omissions.add(
                 line,
                 "a second `bazel build`",
@@ -266,8 +268,17 @@ impl ScriptReader {
         }
         let (found, targets) = flags::split(&arguments[at + 1..]);
         found.iter().for_each(|flag| flags::add(flag, &mut self.setup));
+        let may_optimize =
+            found.iter().chain(&targets).any(|word| word.text == "--config=opt" || word.unknown.is_some());
+        if !may_optimize && let Some(unused) = self.setup.variables.remove("CC_OPT_FLAGS") {
+            let why = "it has no effect without --config=opt; `target.cpu` chooses the processor";
+            self.setup.omissions.add(unused.line, unused.name, why);
+        }
         for target in targets {
-            match &target.unknown {
+            // Any other word may be relative to another folder, or be part of a secret.
+            let not_label =
+                (!flags::is_label(&target)).then_some("it is not a label from the top of the tree");
+            match target.unknown.as_deref().or(not_label) {
                 Some(why) => self.setup.omissions.add(target.line, "an argument of `bazel build`", why),
                 None => self.setup.targets.push(Located::new(target.text, target.line)),
             }
@@ -275,7 +286,14 @@ impl ScriptReader {
     }
 
     /// Reads the options of TensorFlow's packaging script.
-    fn packaging(&mut self, arguments: &[Field]) {
+    fn packaging(&mut self, line: usize, arguments: &[Field]) {
+        if std::mem::replace(&mut self.is_past_packaging, true) {
+            return self.setup.omissions.add(
+                line,
+                "build_pip_package",
+                "a recipe makes only the first wheel",
+            );
+        }
         for (index, option) in arguments.iter().enumerate().filter(|(_, field)| field.text.starts_with('-')) {
             match (option.text.as_str(), arguments.get(index + 1).and_then(Field::known)) {
                 ("--project_name", Some(name)) => self.setup.set("WHEEL_NAME", name, option.line),

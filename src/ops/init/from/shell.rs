@@ -51,6 +51,8 @@ pub struct ShellCommand {
     pub has_input: bool,
     /// Whether it redirects its output to a file.
     pub writes_file: bool,
+    /// Whether the command before it was continued onto a comment or a blank line, which ended it.
+    pub follows_broken_line: bool,
 }
 
 pub fn parse(text: &str) -> Result<Vec<ShellCommand>, InvalidValue> {
@@ -58,7 +60,7 @@ pub fn parse(text: &str) -> Result<Vec<ShellCommand>, InvalidValue> {
     let (mut commands, mut current, mut documents) = (Vec::new(), ShellCommand::default(), Vec::new());
     loop {
         // Unlike bash, this forgives the invisible spaces that pasting leaves after a backslash.
-        scanner.eat(regex!(r"^(?:[ \t\r]|\\[ \t]*\n)*(?:#[^\n]*)?"));
+        let gap = scanner.eat(regex!(r"^(?:[ \t\r]|\\[ \t]*\n)*(?:#[^\n]*)?")).unwrap_or_default();
         let line = scanner.line;
         let keyword = |text: &str| vec![Word { line, parts: vec![Part::Text(text.to_owned())] }];
         if scanner.eat(regex!(r"^\([ \t]*\)")).is_some() {
@@ -88,7 +90,10 @@ pub fn parse(text: &str) -> Result<Vec<ShellCommand>, InvalidValue> {
                 "(" | ")" => {
                     commands.push(ShellCommand { words: keyword(operator), ..std::mem::take(&mut current) })
                 }
-                "\n" => documents.drain(..).for_each(|end| scanner.skip_document(&end)),
+                "\n" => {
+                    current.follows_broken_line |= gap.contains('\n');
+                    documents.drain(..).for_each(|end| scanner.skip_document(&end));
+                }
                 _ => {}
             }
         } else {
@@ -167,6 +172,7 @@ impl<'a> Scanner<'a> {
                 '\'' if !is_quoted => {
                     Part::Text(self.eat(regex!(r"^[^']*'"))?.trim_end_matches('\'').to_owned())
                 }
+                '\\' if !is_quoted && self.eat(regex!(r"^[ \t]+\n")).is_some() => continue,
                 '\\' => match self.next() {
                     Some('\n') | None => continue,
                     Some(escaped) if is_quoted && !"\"\\$`".contains(escaped) => {

@@ -70,7 +70,7 @@ fn absolute_label(target: &str) -> Result<String, &'static str> {
     let label = format!("//{target}");
     match target.chars().next() {
         Some('-') => Err("`bazel.targets` cannot exclude targets"),
-        Some('/' | '@' | ':') => Ok(target.to_owned()),
+        Some('/' | '@') => Ok(target.to_owned()),
         _ if target.contains(':') || target.ends_with("...") => Ok(label),
         _ => (wheel_labels.find(|wheel| wheel.replace(':', "/") == label).cloned()).ok_or(
             "only the tree tells where its package ends; write it as //package:name in `bazel.targets`",
