@@ -15,6 +15,11 @@ fn seal(name: &str, kind: SecretKind, value: &str) -> String {
     store(name, kind, value)
 }
 
+/// `owner` is the host or the variable that the login belongs to.
+fn seal_login(owner: &str, login: &str) -> String {
+    seal(&format!("TFBUILD_LOGIN_{}", owner.to_uppercase()), SecretKind::Login, login)
+}
+
 /// Replaces the credentials and tokens of the URLs in `text` with references.
 pub fn seal_urls(text: &str) -> String {
     if !text.contains("://") {
@@ -25,8 +30,7 @@ pub fn seal_urls(text: &str) -> String {
             // A plain user name, as in `ssh://git@host`, is not a secret.
             return found[0].to_owned();
         }
-        let name = format!("TFBUILD_LOGIN_{}", found[3].to_uppercase());
-        format!("{}{}@{}", &found[1], seal(&name, SecretKind::Login, &found[2]), &found[3])
+        format!("{}{}@{}", &found[1], seal_login(&found[3], &found[2]), &found[3])
     });
     let text = query_token().replace_all(&text, |found: &Captures| {
         let name = format!("TFBUILD_QUERY_{}", found[2].to_uppercase());
@@ -63,8 +67,7 @@ pub fn seal_variable(name: &str, value: &str) -> String {
 fn seal_proxy(name: &str, value: &str) -> Option<String> {
     let (login, host) = value.rsplit_once('@')?;
     let is_proxy = regex!("(?i)proxy").is_match(name) && !value.contains("://");
-    let variable = format!("TFBUILD_LOGIN_{}", name.to_uppercase());
-    is_proxy.then(|| format!("{}@{host}", seal(&variable, SecretKind::Login, login)))
+    is_proxy.then(|| format!("{}@{host}", seal_login(name, login)))
 }
 
 /// Replaces the logins without a scheme in a flag: that of a proxy variable, or any `USER:PASSWORD@HOST:PORT`.
@@ -76,11 +79,10 @@ fn seal_bare_logins(flag: &str) -> String {
         let (start, value) = flag.split_at(found.get_match().end());
         Some(format!("{start}{}", seal_proxy(&found[1], value)?))
     });
-    let seal_login = |found: &Captures| {
-        let name = format!("TFBUILD_LOGIN_{}", found[3].to_uppercase());
-        format!("{}{}@{}{}", &found[1], seal(&name, SecretKind::Login, &found[2]), &found[3], &found[4])
+    let of_address = |found: &Captures| {
+        format!("{}{}@{}{}", &found[1], seal_login(&found[3], &found[2]), &found[3], &found[4])
     };
-    of_variable.unwrap_or_else(|| bare_login().replace_all(flag, seal_login).into_owned())
+    of_variable.unwrap_or_else(|| bare_login().replace_all(flag, of_address).into_owned())
 }
 
 /// Replaces the entire value of a secret setting with a reference.
