@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Finding, FindingCode};
 use crate::plan::layout::WorkDir;
-use crate::stages::source::{edits, recipe_patch};
+use crate::stages::source::edits;
+use crate::stages::source::recipe_patch::{self, LeftOutReason};
 
 pub struct TreeDiff {
     pub patch: Vec<u8>,
@@ -28,19 +29,19 @@ pub fn of(work: &WorkDir, output: Option<&Path>) -> Result<TreeDiff> {
         let message = format!("your edits in {} are not in the patch: {why}", what.display());
         Finding::warning(FindingCode::EditsLeftOut, message).help(help)
     };
-    let generated = made.generated.iter().map(|file| {
-        left_out(
-            file,
-            "configure writes that file",
-            "put answers under `[configure]`, and flags in `bazel.flags`",
-        )
-    });
-    let notes = made.notes.iter().map(|file| {
-        left_out(file, "it looks like a saved patch or log", "if the build needs it, put it in a subfolder")
-    });
-    let private = made.has_user_bazelrc.then(|| {
-        let help = "put the flags that the build needs in `bazel.flags`";
-        left_out(Path::new(recipe_patch::USER_BAZELRC), "that file may hold credentials", help)
+    let files = made.left_out.iter().map(|(reason, file)| {
+        let (why, help) = match reason {
+            LeftOutReason::Generated => {
+                ("configure writes that file", "put answers under `[configure]`, and flags in `bazel.flags`")
+            }
+            LeftOutReason::Note => {
+                ("it looks like a saved patch or log", "if the build needs it, put it in a subfolder")
+            }
+            LeftOutReason::Private => {
+                ("that file may hold credentials", "put the flags that the build needs in `bazel.flags`")
+            }
+        };
+        left_out(file, why, help)
     });
     let clones = edits::nested_clones(&tree).map(|folder| {
         left_out(&folder, "it is a git repository of its own", "delete its .git, or use `bazel.repositories`")
@@ -49,8 +50,5 @@ pub fn of(work: &WorkDir, output: Option<&Path>) -> Result<TreeDiff> {
         let help = "put the changed files in that repository's `overlay`, or point the recipe at a copy that has them";
         left_out(&folder, "`tensorflow.patches` changes only TensorFlow's tree", help)
     });
-    Ok(TreeDiff {
-        findings: generated.chain(notes).chain(private).chain(clones).chain(others).collect(),
-        patch: made.patch,
-    })
+    Ok(TreeDiff { findings: files.chain(clones).chain(others).collect(), patch: made.patch })
 }

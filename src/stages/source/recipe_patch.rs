@@ -17,7 +17,7 @@ const LEFTOVERS: &str = r"(~|\.orig|\.rej)$|(^|/)(\.[^/]*\.sw[a-p]|\.?#[^/]*)$";
 /// What a user saves at the top of the tree while working there.
 const NOTES: &str = r"^([^/]*\.(patch|diff|log)|nohup\.out)$";
 /// The usual place for private Bazel settings, such as credentials.
-pub const USER_BAZELRC: &str = ".bazelrc.user";
+const USER_BAZELRC: &str = ".bazelrc.user";
 /// What `configure` writes, even if the user runs it.
 const CONFIGURE_OUTPUTS: [&str; 2] = [".tf_configure.bazelrc", "tools/python_bin_path.sh"];
 /// `configure` and tfbuild only append to this file, so the user's changes can be told from theirs.
@@ -25,12 +25,18 @@ const BAZELRC: &str = ".bazelrc";
 
 pub struct RecipePatch {
     pub patch: Vec<u8>,
-    /// The edited files that `configure` writes. They are not in the patch.
-    pub generated: Vec<PathBuf>,
-    /// New patches and logs, which are not in the patch either.
-    pub notes: Vec<PathBuf>,
-    /// Whether [`USER_BAZELRC`] was edited. It is never in the patch.
-    pub has_user_bazelrc: bool,
+    /// The edited files that are not in the patch, sorted by reason.
+    pub left_out: Vec<(LeftOutReason, PathBuf)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LeftOutReason {
+    /// `configure` writes the file.
+    Generated,
+    /// It is a new patch or log.
+    Note,
+    /// It may hold credentials.
+    Private,
 }
 
 /// Writes nothing but git objects. `ignored` is a file to leave out.
@@ -41,9 +47,8 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
     let (configured, now) = (repository.find_tree(configured)?, repository.find_tree(now)?);
     let root = folder.canonicalize()?;
 
-    let (mut update, mut generated) = (TreeUpdateBuilder::new(), Vec::new());
-    let (mut removed, mut notes) = (TreeUpdateBuilder::new(), Vec::new());
-    let mut has_user_bazelrc = false;
+    let (mut update, mut removed) = (TreeUpdateBuilder::new(), TreeUpdateBuilder::new());
+    let mut left_out = Vec::new();
     for delta in repository.diff_tree_to_tree(Some(&configured), Some(&now), None)?.deltas() {
         let (old, new) = (delta.old_file(), delta.new_file());
         let path = new.path().expect("every change has a path");
@@ -54,11 +59,11 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
             continue;
         }
         if is_new && regex!(NOTES).is_match(&path.to_string_lossy()) {
-            notes.push(path.to_owned());
+            left_out.push((LeftOutReason::Note, path.to_owned()));
             continue;
         }
         if path == Path::new(USER_BAZELRC) {
-            has_user_bazelrc = true;
+            left_out.push((LeftOutReason::Private, path.to_owned()));
             continue;
         }
         let contents = match id_in(&patched, path) == id_in(&configured, path) {
@@ -67,7 +72,7 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
             false => without_appended_lines(&repository, id_in(&patched, path), &old, &new)?,
         };
         match contents {
-            None => generated.push(path.to_owned()),
+            None => left_out.push((LeftOutReason::Generated, path.to_owned())),
             Some(_) if new.mode() == FileMode::Unreadable => _ = removed.remove(path),
             Some(id) => _ = update.upsert(path, id, new.mode()),
         }
@@ -77,7 +82,8 @@ pub fn make(folder: &Path, ignored: Option<&Path>) -> Result<RecipePatch> {
     let edited = update.create_updated(&repository, &remaining)?;
     let mut patch = Vec::new();
     edits::write_diff(&repository, patched.id(), edited, &mut patch)?;
-    Ok(RecipePatch { patch, generated, notes, has_user_bazelrc })
+    left_out.sort_by_key(|(reason, _)| *reason);
+    Ok(RecipePatch { patch, left_out })
 }
 
 fn id_in(tree: &Tree, path: &Path) -> Option<Oid> {
